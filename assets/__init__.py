@@ -1,0 +1,1 @@
+"""Styles and scripts that the dashboard serves."""

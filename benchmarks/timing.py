@@ -1,0 +1,49 @@
+"""What the benchmarks share: the paper-size market, a stopwatch and the report's lines."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable
+
+import llvmlite.binding
+
+from mosaics.engine import Panel, simd, simulate
+from mosaics.engine.work import THREADS
+
+
+def paper_market(months: int = 360, share: float = 1.0, characteristics: int = 51) -> Panel:
+    """1.74M rows over 360 months, or 2.7M over 600, times `share`."""
+    assets = {360: 4833, 600: 4500}[months]
+    return simulate(round(assets * share), months, characteristics)
+
+
+def seconds(run: Callable[[], object], before: Callable[[], object] = list, repeats: int = 1) -> float:
+    """The median time of `run`. `before` is not timed."""
+    times = []
+    for _ in range(repeats):
+        before()
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def cold(panel: Panel, run: Callable[[], object], repeats: int = 5) -> float:
+    """From ranked data, with compiling done and no node cached."""
+
+    def forget_nodes() -> None:
+        for name in set(panel.derived) - {"ranks", "outcomes"}:
+            del panel.derived[name]
+
+    run()
+    return seconds(run, forget_nodes, repeats)
+
+
+def machine() -> None:
+    cpu = llvmlite.binding.get_host_cpu_name()
+    print(f"{cpu}, {THREADS} threads, {8 * simd.BYTES}-bit vectors, Python {platform.python_version()}")
+
+
+def line(what: str, value: str, target: str = "", met: bool = True) -> None:
+    verdict = f"  ({target}: {'met' if met else 'MISSED'})" if target else ""
+    print(f"{what:<58}{value}{verdict}", flush=True)

@@ -1,0 +1,1 @@
+"""From files to the sample that a tree is grown on."""

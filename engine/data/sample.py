@@ -1,0 +1,210 @@
+"""The sample: the columns, months and transformed values that one run uses of a panel.
+
+Ranks and outcomes are kept on the panel, so preparing another sample of it touches no row.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from mosaics.engine.data import months
+from mosaics.engine.data.outcomes import TARGET, outcomes
+from mosaics.engine.data.panel import Panel
+from mosaics.engine.data.ranks import Ranks, rank
+from mosaics.engine.errors import InputError, RegimeError, unknown
+from mosaics.engine.memo import Memo
+from mosaics.engine.settings import Settings
+
+MAX_CHARACTERISTICS = 500
+_TRAINING_SHARE = 0.6
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names that a run uses, each tuple in the panel's order."""
+
+    characteristics: tuple[str, ...]  # predictors
+    states: tuple[str, ...]  # predictors
+    split_characteristics: tuple[str, ...]
+    split_states: tuple[str, ...]
+    ranked: tuple[str, ...]  # characteristics in either role
+
+    @property
+    def predictors(self) -> tuple[str, ...]:
+        return self.characteristics + self.states
+
+
+@dataclass(frozen=True)
+class Window:
+    """Months of a run, as positions in `panel.months`."""
+
+    train: np.ndarray  # with returns
+    test: np.ndarray  # later, with returns
+    shown: np.ndarray  # from the first training month on, with or without returns
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    panel: Panel
+    settings: Settings
+    columns: Columns
+    window: Window
+    ranks: Ranks
+    outcomes: np.ndarray
+    is_draw: bool = False  # whether the outcomes are a chance draw's, not the panel's
+    derived: dict[str, Memo] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def scales(self) -> np.ndarray:
+        """What divides each macro predictor: its deviation in training, or infinity if none."""
+        states = state_matrix(self.panel, self.columns.states)[self.window.train]
+        return np.where(np.ptp(states, axis=0) > 0, states.std(axis=0), np.inf)
+
+    @cached_property
+    def macro(self) -> np.ndarray:
+        """The macro predictors, (months, states)."""
+        return np.nan_to_num(state_matrix(self.panel, self.columns.states) / self.scales)
+
+    @cached_property
+    def centres(self) -> np.ndarray:
+        """The macro predictors' training means."""
+        return self.macro[self.window.train].mean(axis=0)
+
+    @cached_property
+    def key(self) -> Hashable:
+        """All that the moments of a given set of rows depend on."""
+        s = self.settings
+        scaled_on = self.window.train.tobytes() if self.columns.states else None
+        return s.winsorize, s.demean, s.weights, self.columns.predictors, scaled_on
+
+    def memo(self, name: str, cap: int) -> Memo:
+        """A cache on the panel. A chance draw's nodes never recur, so it keeps its own."""
+        return memo(self if self.is_draw else self.panel, name, cap)
+
+    def rows(self, chosen: np.ndarray, with_return: bool = True) -> np.ndarray:
+        """The rows of the chosen months, as int32."""
+        wanted = np.zeros(len(self.panel.months), bool)
+        wanted[chosen] = True
+        mask = self.panel.per_row(wanted)
+        if with_return:
+            mask &= ~np.isnan(self.panel.ret)
+        return np.flatnonzero(mask).astype(np.int32)
+
+    def count(self, chosen: np.ndarray) -> int:
+        """How many rows of the chosen months have a return."""
+        return int(self.panel.returns_by_month[chosen].sum())
+
+    @property
+    def target(self) -> np.ndarray:
+        return self.outcomes[:, TARGET]
+
+
+def prepare(panel: Panel, settings: Settings) -> Sample:
+    columns = choose_columns(panel, settings)
+    window = choose_window(panel, settings, columns)
+    table = outcomes_of(panel, settings)
+    return Sample(panel, settings, columns, window, ranks_of(panel, columns.ranked), table)
+
+
+def outcomes_of(panel: Panel, settings: Settings) -> np.ndarray:
+    key = settings.winsorize, settings.demean, settings.weights
+    return memo(panel, "outcomes", 32 * len(panel)).fetch(key, lambda: outcomes(panel, *key))
+
+
+def memo(owner: Panel | Sample, name: str, cap: int) -> Memo:
+    """A cache that lives as long as its owner."""
+    return owner.derived.setdefault(name, Memo(cap + 2**16))
+
+
+def ranks_of(panel: Panel, names: Sequence[str]) -> Ranks:
+    """Ranks that cover `names`. The panel keeps one matrix, which widens when it must."""
+    with panel.lock:
+        had = panel.derived["ranks"].names if "ranks" in panel.derived else ()
+        if not set(names) <= set(had):
+            panel.derived.pop("ranks", None)
+            wanted = [name for name in panel.columns if name in names or name in had]
+            panel.derived["ranks"] = rank(panel, {name: panel.columns[name] for name in wanted})
+        return panel.derived["ranks"]
+
+
+def state_matrix(panel: Panel, names: Sequence[str]) -> np.ndarray:
+    """(months, len(names))."""
+    return np.array([panel.states[name] for name in names]).reshape(-1, len(panel.months)).T
+
+
+def choose_columns(panel: Panel, settings: Settings) -> Columns:
+    states = tuple(panel.states)
+    if settings.regimes in ("macro", "mixed") and not states:
+        raise RegimeError("These data have no macro series, so no macro state can define a regime.")
+    known = panel.characteristics + states
+    for name in (*(settings.predictors or ()), *(settings.split_on or ())):
+        if name not in known:
+            raise unknown("characteristic or macro state", name, known)
+    if settings.first_split and settings.first_split not in panel.states:
+        raise unknown("macro state", settings.first_split, panel.states)
+
+    def among(names: Sequence[str], chosen: Sequence[str] | None) -> tuple[str, ...]:
+        return tuple(name for name in names if chosen is None or name in chosen)
+
+    characteristics = among(panel.characteristics, settings.predictors)
+    split_on = among(panel.characteristics, settings.split_on)
+    split_states: tuple[str, ...] = ()
+    if settings.regimes in ("macro", "mixed"):
+        allowed = among(states, settings.split_on) or states
+        split_states = tuple(name for name in states if name in (*allowed, settings.first_split))
+    elif not split_on:
+        raise InputError("split_on names no characteristic, and macro states split only regimes.")
+    split_on = split_on or panel.characteristics
+    ranked = among(panel.characteristics, characteristics + split_on)
+    if len(ranked) > MAX_CHARACTERISTICS:
+        raise InputError(
+            f"A run can use {MAX_CHARACTERISTICS:,} characteristics, not {len(ranked):,}; "
+            "narrow predictors and split_on."
+        )
+    macro = among(states, settings.predictors)
+    return Columns(characteristics, macro, split_on, split_states, ranked)
+
+
+def choose_window(panel: Panel, settings: Settings, columns: Columns) -> Window:
+    has_returns = panel.returns_by_month > 0
+    complete = np.ones(len(panel.months), bool)
+    lacking: dict[bytes, list[str]] = {}
+    for name in dict.fromkeys(columns.states + columns.split_states):
+        missing = np.isnan(panel.states[name])
+        if missing[has_returns].all():
+            raise InputError(
+                f"The macro state {name!r} has no value in any month with returns (a state needs "
+                "six years of history); leave it out."
+            )
+        if missing.any():
+            lacking.setdefault(missing.tobytes(), []).append(name)
+        complete &= ~missing
+    notes = tuple(
+        _left_out(names, panel.months[np.frombuffer(mask, bool)]) for mask, names in lacking.items()
+    )
+
+    usable = np.flatnonzero(has_returns & complete)
+    if not usable.size:
+        raise InputError("No month has both returns and every macro state in use.")
+    labels = np.array([months.label(month) for month in panel.months[usable]])
+    start = settings.train_start or labels[0]
+    later = labels[labels >= start]
+    default_end = later[max(int(_TRAINING_SHARE * len(later) + 1e-9), 1) - 1] if later.size else start
+    end = settings.train_end or default_end
+    train = usable[(labels >= start) & (labels <= end)]
+    if not train.size:
+        raise InputError(
+            f"The training window {start} to {end} has no rows; the usable months run from "
+            f"{labels[0]} to {labels[-1]}."
+        )
+    shown = np.flatnonzero(complete)
+    return Window(train, usable[labels > end], shown[shown >= train[0]], notes)
+
+
+def _left_out(names: list[str], missing: np.ndarray) -> str:
+    first, last = months.label(missing[0]), months.label(missing[-1])
+    when = f"{len(missing)} months between {first} and {last} are" if first != last else f"{first} is"
+    return f"{when} left out for lack of the macro state{'s' * (len(names) > 1)} {', '.join(names)}."

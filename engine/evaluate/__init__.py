@@ -1,0 +1,1 @@
+"""What a grown tree says about its rows."""

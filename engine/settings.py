@@ -1,0 +1,244 @@
+"""The one description of a run.
+
+The keywords of `grow`, the command line's options, the sidebar's labels and the cache keys all come
+from the fields of `Settings`, so a new setting is declared here and nowhere else.
+"""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from mosaics.engine.data import months
+from mosaics.engine.errors import InputError, unknown
+
+MODELS = ("ridge", "ols", "lasso")
+TUNINGS = ("cv", "cv-shared")
+MAX_DEPTH = 10
+MAX_CUTS = 19
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str | float) else value
+
+
+def _cuts(cuts: tuple[float, ...]) -> tuple[float, ...]:
+    if not 0 < len(cuts) <= MAX_CUTS or not all(0 < cut < 1 for cut in cuts):
+        raise ValueError(f"should be 1 to {MAX_CUTS} ranks above 0 and below 1")
+    return tuple(sorted(set(cuts)))
+
+
+def _model(model: Any) -> Any:
+    if not (hasattr(model, "fit") and hasattr(model, "predict")) and model not in MODELS:
+        raise ValueError("should be 'ridge', 'ols', 'lasso' or a scikit-learn regressor")
+    return model
+
+
+def _penalty(penalty: Any) -> str | float:
+    if penalty in TUNINGS:
+        return penalty
+    try:
+        if 0 < float(penalty) < float("inf"):
+            return float(penalty)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("should be 'cv', 'cv-shared' or a number above 0")
+
+
+def _month(month: Any) -> str:
+    try:
+        return months.label(months.ordinal(month))
+    except InputError:
+        raise ValueError("should be a month such as 2002-12") from None
+
+
+def _period(period: str) -> str:
+    try:
+        first, last = map(_month, re.split(r"\s*(?::|\.\.+|\bto\b)\s*", period.strip()))
+    except ValueError:
+        raise ValueError("should be two months such as 2008-01:2009-06") from None
+    if first > last:
+        raise ValueError("should give its first month first")
+    return f"{first}:{last}"
+
+
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda v: tuple(sorted(set(v))))
+]
+Month = Annotated[str, BeforeValidator(_month)]
+Periods = Annotated[tuple[Annotated[str, AfterValidator(_period)], ...], BeforeValidator(_listed)]
+
+
+class Settings(BaseModel):
+    """Frozen and validated. A bad value raises `InputError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    predictors: Names | None = Field(
+        default=None,
+        title="Predictors",
+        description="The characteristics and macro states that each node's model uses. "
+        "Default: all.",
+    )
+    split_on: Names | None = Field(
+        default=None,
+        title="Split on",
+        description="The characteristics and macro states that may define a split. Naming only "
+        "one kind leaves the other unrestricted. Default: all.",
+    )
+    cuts: Annotated[tuple[float, ...], BeforeValidator(_listed), AfterValidator(_cuts)] = Field(
+        default=(0.3, 0.7),
+        title="Cuts",
+        description="The ranks at which a characteristic may be split.",
+    )
+    depth: int = Field(
+        default=6,
+        ge=1,
+        le=MAX_DEPTH,
+        title="Depth",
+        description="The tree's levels, counting the root. Depth 6 allows 32 leaves.",
+    )
+    min_leaf: int = Field(
+        default=30,
+        ge=1,
+        le=1_000_000,
+        title="Leaf size",
+        description="The fewest assets that a leaf may hold in an average training month.",
+    )
+    max_leaves: int | None = Field(
+        default=None,
+        ge=1,
+        title="Most leaves",
+        description="Stop a tree once it has this many leaves.",
+    )
+    model: Annotated[Any, AfterValidator(_model)] = Field(
+        default="ridge",
+        title="Model",
+        description="The regression fitted in every node: ridge, ols or lasso.",
+    )
+    penalty: Annotated[Any, AfterValidator(_penalty)] = Field(
+        default="cv",
+        title="Penalty",
+        description="cv tunes one penalty for characteristics and one for macro states on the two "
+        "halves of the training months; cv-shared tunes one for both; a number fixes it.",
+    )
+    criterion: Literal["r2", "sharpe"] = Field(
+        default="r2",
+        title="Criterion",
+        description="Split where the two sides differ most in R², or in the Sharpe ratio of their "
+        "forecast-weighted portfolios.",
+    )
+    weights: str = Field(
+        default="volatility",
+        title="Weights",
+        description="volatility (one over each asset's past variance), equal, or the name of a "
+        "column of variances.",
+    )
+    winsorize: float = Field(
+        default=0.01,
+        ge=0,
+        lt=0.5,
+        title="Winsorise",
+        description="The share of each month's returns clipped on each side before fitting.",
+    )
+    demean: bool = Field(
+        default=False,
+        title="Relative returns",
+        description="Take each month's mean return out of the target.",
+    )
+    train_start: Month | None = Field(
+        default=None,
+        title="First training month",
+        description="The first training month. Default: the first with returns.",
+    )
+    train_end: Month | None = Field(
+        default=None,
+        title="Last training month",
+        description="The last training month; later ones are out of sample. Default: 60% of the "
+        "way through.",
+    )
+    regimes: Literal["none", "macro", "calendar", "mixed", "recessions", "periods"] = Field(
+        default="none",
+        title="Regimes",
+        description="Divide the months first, by macro states, calendar breaks, recessions or your "
+        "own periods, and grow a tree in each. mixed lets macro states compete at every node.",
+    )
+    n_regimes: int = Field(
+        default=3,
+        ge=2,
+        le=16,
+        title="Most regimes",
+        description="The most macro regimes or calendar periods to find.",
+    )
+    min_regime_months: int | None = Field(
+        default=None,
+        ge=2,
+        title="Shortest regime",
+        description="The fewest training months in a regime that the search finds. Default: 48, or "
+        "a quarter of the training months if that is less.",
+    )
+    first_split: str | None = Field(
+        default=None,
+        title="First split",
+        description="With macro regimes, the state that must split the months first.",
+    )
+    break_rule: Literal["fit", "gap"] = Field(
+        default="fit",
+        title="Break rule",
+        description="Score a calendar break by the fall in squared error (fit), or by the "
+        "criterion's gap as the paper does (gap), which favours short end periods.",
+    )
+    periods: Periods = Field(
+        default=(),
+        title="Periods",
+        description="With regimes=periods, date ranges such as 2008-01:2009-06. The months inside "
+        "them are one regime and the rest are the other.",
+    )
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise _explain(error) from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.predictors == () or self.split_on == ():
+            name = "predictors" if self.predictors == () else "split_on"
+            raise ValueError(f"No characteristics are chosen for {name}; pick at least one.")
+        if self.regimes == "periods" and not self.periods:
+            raise ValueError("Your own regimes need periods, such as 2008-01:2009-06.")
+        if self.periods and self.regimes != "periods":
+            raise ValueError("periods applies only with regimes='periods'.")
+        if self.first_split and self.regimes != "macro":
+            raise ValueError("first_split applies only with regimes='macro'.")
+        if self.criterion == "sharpe" and not self.linear:
+            raise ValueError("criterion='sharpe' needs model 'ridge', 'ols' or 'lasso'.")
+        return self
+
+    @property
+    def linear(self) -> bool:
+        """Whether the model is one of the three that are fitted from moments."""
+        return isinstance(self.model, str)
+
+    def changed(self, **values: Any) -> "Settings":
+        return Settings(**dict(self) | values)
+
+
+def _explain(error: ValidationError) -> InputError:
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    if not problem["loc"]:
+        return InputError(message)
+    name = problem["loc"][0]
+    if problem["type"] == "extra_forbidden":
+        return unknown("setting", name, Settings.model_fields)
+    return InputError(f"{name} {message}, not {problem['input']!r}.")

@@ -1,0 +1,1 @@
+"""The panel tree, stage by stage: moments, fit, search, grower, result."""

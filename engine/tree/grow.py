@@ -1,0 +1,91 @@
+"""`grow`: regimes first, then a tree in each."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mosaics.engine.data.panel import Panel
+from mosaics.engine.data.sample import Sample, prepare
+from mosaics.engine.errors import InputError
+from mosaics.engine.settings import Settings
+from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
+from mosaics.engine.tree.refit import RowSearch
+from mosaics.engine.tree.regimes import Layer, RegimeSearch
+from mosaics.engine.tree.search import Search
+from mosaics.engine.tree.tabulate import tabulate
+from mosaics.engine.tree.tree import Tree
+from mosaics.engine.work import report
+
+
+class Grown(NamedTuple):
+    """One regime's tree, not yet measured."""
+
+    search: Search | RowSearch
+    limits: Limits
+    nodes: list[Node]
+
+
+def grow(panel: Panel, settings: Settings | None = None, **options: Any) -> Tree:
+    """Grow a panel tree. The keywords are the fields of `Settings`.
+
+    What a call works out stays cached on `panel`, so later calls on it are much faster.
+    """
+    if not isinstance(panel, Panel):
+        raise InputError(f"grow needs the Panel that read_panel makes, not a {type(panel).__name__}.")
+    settings = settings.changed(**options) if settings else Settings(**options)
+    sample = prepare(panel, settings)
+    regimes = RegimeSearch(sample)
+    layer = regimes.grow()
+    trees = list(grow_trees(regimes, layer))
+    notes = _why_unsplit(sample, trees)
+    report("Fitting the leaves", 1)
+    measured = [(tree.nodes, tree.limits, *tree.search.measure(tree.nodes)) for tree in trees]
+    tree = tabulate(regimes, layer, measured, notes)
+    if tree.nodes["r2"].isna().all():
+        raise InputError("Every target return in the training window is zero, so there is no R².")
+    return tree
+
+
+def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
+    sample, settings = regimes.sample, regimes.sample.settings
+    variables = frozenset(sample.columns.split_characteristics + sample.columns.split_states)
+    work, done = sample.count(sample.window.train) * max(settings.depth - 1, 1), 0.0
+
+    def candidates(node: Node) -> Candidates:
+        nonlocal done
+        report("Growing the tree", done / work)
+        done += node.size
+        return search.candidates(node)
+
+    for regime in layer.regimes:
+        train, test = regimes.months(regime), regimes.months(regime, sample.window.test)
+        search = (Search if settings.linear else RowSearch)(sample, train, test)
+        limits = Limits(settings.min_leaf * len(train), settings.depth, settings.max_leaves, variables)
+        yield Grown(search, limits, grow_nodes(sample.count(train), candidates, limits))
+
+
+def _why_unsplit(sample: Sample, trees: list[Grown]) -> list[str]:
+    """Notes on roots that stayed whole. It is an error if settings or data allow none to split."""
+    settings, train = sample.settings, sample.window.train
+    if settings.depth == 1 or settings.max_leaves == 1:
+        return []
+    notes, widest = [], []
+    for regime, (_, limits, (root, *below)) in enumerate(trees, 1):
+        found = root.candidates
+        sides = found.size.min(axis=1)[limits.allowed(found)] if found else np.array([root.size / 2])
+        widest.append(sides.max() / limits.min_size)
+        where = f"in regime {regime}" if len(trees) > 1 else "here"
+        if not below and widest[-1] < 1:
+            notes.append(f"The leaf size allows no split {where}.")
+        elif not below:
+            notes.append(f"No split raises R² on either side {where}, so the tree is one leaf.")
+    if max(widest) == 0:
+        raise InputError("No characteristic in split_on has assets on both sides of a cut.")
+    if max(widest) < 1:
+        raise InputError(
+            f"The leaf size (min_leaf={settings.min_leaf}) is too large to split: an average "
+            f"training month has {sample.count(train) / len(train):,.0f} assets, and no cut leaves "
+            f"{settings.min_leaf} on both sides."
+        )
+    return notes

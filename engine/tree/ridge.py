@@ -1,0 +1,163 @@
+"""Ridge regression from moments, tuned on two halves, for several nodes at a time.
+
+Tuning takes some forty small solves for each of some two hundred children of a node. The matrices
+are too small for BLAS to pay, so the fits run side by side, one in each lane of a vector: work
+arrays end in an axis of `LANES`. Characteristics come first in the Cholesky factor, so their block
+is factorised once and shared by every macro penalty.
+"""
+
+import numpy as np
+
+from mosaics.engine.simd import BYTES, fma, load, maximum, sqrt, store, zeros
+from mosaics.engine.work import kernel, subkernel
+
+LANES = BYTES // 8
+
+
+@subkernel
+def _row(i: int) -> int:
+    """The offset of row i of a packed triangle of vectors."""
+    return i * (i + 1) // 2 * LANES
+
+
+@subkernel
+def _centre(gram: np.ndarray, p: int, means: np.ndarray, cov: np.ndarray) -> None:
+    """The weighted means and covariance of [p predictors, return], from a Gram matrix."""
+    weight = load(gram, _row(p) + p * LANES)
+    for i in range(p + 1):
+        total = load(gram, _row(p) + i * LANES if i < p else _row(p + 1) + p * LANES)
+        mean = total / weight
+        store(means, i * LANES, mean)
+        source = _row(i if i < p else p + 1)
+        for j in range(0, min(i + 1, p) * LANES, LANES):
+            store(cov, _row(i) + j, load(gram, source + j) / weight - mean * load(means, j))
+
+
+@subkernel
+def _factorise(
+    cov: np.ndarray, p: int, first: int, stop: int, penalty: np.ndarray, factor: np.ndarray
+) -> None:
+    """Columns first:stop of the Cholesky factor of cov + penalty·I, given the earlier columns.
+
+    Row p, the return's, comes out as the forward-substituted right-hand side. The diagonal holds
+    reciprocals. No exact pivot is below the penalty, so one that rounding put there is raised.
+    """
+    lam = load(penalty, 0)
+    one = lam / lam
+    for j in range(first, stop):
+        at, column = _row(j), j * LANES
+        scale = one
+        for i in range(j, p + 1, 4):
+            r0, r1, r2, r3 = _row(i), _row(min(i + 1, p)), _row(min(i + 2, p)), _row(min(i + 3, p))
+            s0 = s1 = s2 = s3 = zeros(factor)
+            for k in range(0, column, LANES):
+                x = load(factor, at + k)
+                s0, s1 = fma(x, load(factor, r0 + k), s0), fma(x, load(factor, r1 + k), s1)
+                s2, s3 = fma(x, load(factor, r2 + k), s2), fma(x, load(factor, r3 + k), s3)
+            s0 = load(cov, r0 + column) - s0
+            if i == j:
+                scale = one / sqrt(maximum(s0 + lam, lam))
+            store(factor, r0 + column, scale if i == j else s0 * scale)
+            store(factor, r1 + column, (load(cov, r1 + column) - s1) * scale)
+            store(factor, r2 + column, (load(cov, r2 + column) - s2) * scale)
+            store(factor, r3 + column, (load(cov, r3 + column) - s3) * scale)
+
+
+@subkernel
+def _solve(factor: np.ndarray, means: np.ndarray, p: int, coef: np.ndarray) -> None:
+    """Back-substitute for the slopes, then the intercept, into coef[:p + 1]."""
+    for j in range(0, p * LANES, LANES):
+        store(coef, j, load(factor, _row(p) + j))
+    intercept = load(means, p * LANES)
+    for i in range(p - 1, -1, -1):
+        slope = load(coef, i * LANES) * load(factor, _row(i) + i * LANES)
+        store(coef, i * LANES, slope)
+        intercept = intercept - slope * load(means, i * LANES)
+        minus = zeros(coef) - slope
+        for j in range(0, i * LANES, LANES):
+            store(coef, j, fma(minus, load(factor, _row(i) + j), load(coef, j)))
+    store(coef, p * LANES, intercept)
+
+
+@subkernel
+def _add_error(gram: np.ndarray, p: int, coef: np.ndarray, errors: np.ndarray, slot: int) -> None:
+    """errors[slot] += cᵀ·gram·c, the squared error, where c = [slopes, intercept, −1]."""
+    total = load(errors, slot * LANES)
+    for i in range(p + 2):
+        at, odd, even = _row(i), zeros(coef), zeros(coef)
+        for j in range(0, (i - 1) * LANES, 2 * LANES):
+            even = fma(load(gram, at + j), load(coef, j), even)
+            odd = fma(load(gram, at + j + LANES), load(coef, j + LANES), odd)
+        if i % 2:
+            even = fma(load(gram, at + (i - 1) * LANES), load(coef, (i - 1) * LANES), even)
+        own, below = load(coef, i * LANES), odd + even
+        total = fma(own, fma(own, load(gram, at + i * LANES), below + below), total)
+    store(errors, slot * LANES, total)
+
+
+@kernel
+def fit_ridge(
+    moments: np.ndarray,
+    characteristics: int,
+    grid: np.ndarray,
+    coefficients: np.ndarray,
+    penalties: np.ndarray,
+    squared_errors: np.ndarray,
+) -> None:
+    """Fit each node of moments (halves, nodes, 2, packed), and fill the last three arguments.
+
+    grid (pairs, 2) lists (characteristics', macro states') penalties from the largest down, and
+    needs two halves if it has more than one pair. coefficients is (nodes, p + 1), intercept last.
+    """
+    halves, nodes, _, packed = moments.shape
+    p = coefficients.shape[1] - 1
+    grams = np.empty((halves, 2, packed, LANES))
+    cov, factor = np.empty((packed, LANES)), np.empty((packed, LANES))
+    means, coef = np.empty((p + 2, LANES)), np.empty((p + 2, LANES))
+    penalty, errors = np.empty((2, LANES)), np.empty((len(grid), LANES))
+    for batch in range(0, nodes, LANES):
+        for lane in range(LANES):
+            coef[p + 1, lane] = -1.0
+            for half in range(halves):
+                for kind in range(2):
+                    source = moments[half, min(batch + lane, nodes - 1), kind]
+                    for k in range(packed):
+                        grams[half, kind, k, lane] = source[k]
+        for pair in range(len(grid)):
+            store(errors, pair * LANES, zeros(errors))
+
+        for half in range(2 if len(grid) > 1 else 0):
+            _centre(grams[half, 0], p, means, cov)
+            for pair in range(len(grid)):
+                for lane in range(LANES):
+                    penalty[0, lane], penalty[1, lane] = grid[pair, 0], grid[pair, 1]
+                if pair == 0 or grid[pair, 0] != grid[pair - 1, 0]:
+                    _factorise(cov, p, np.int64(0), characteristics, penalty[0], factor)
+                _factorise(cov, p, characteristics, p, penalty[1], factor)
+                _solve(factor, means, p, coef)
+                _add_error(grams[1 - half, 1], p, coef, errors, pair)
+
+        count = _row(p) // LANES + p
+        for lane in range(LANES):
+            best = 0
+            if min(grams[0, 1, count, lane], grams[halves - 1, 1, count, lane]) > p:
+                for pair in range(len(grid)):
+                    if errors[pair, lane] < errors[best, lane] * (1 - 1e-12):
+                        best = pair
+            penalty[0, lane], penalty[1, lane] = grid[best, 0], grid[best, 1]
+
+        whole = grams[0]
+        for k in range(0, whole.size if halves == 2 else 0, LANES):
+            store(whole, k, load(whole, k) + load(grams[1], k))
+        _centre(whole[0], p, means, cov)
+        _factorise(cov, p, np.int64(0), characteristics, penalty[0], factor)
+        _factorise(cov, p, characteristics, p, penalty[1], factor)
+        _solve(factor, means, p, coef)
+        store(errors, 0, zeros(errors))
+        _add_error(whole[1], p, coef, errors, np.int64(0))
+        for lane in range(min(LANES, nodes - batch)):
+            squared_errors[batch + lane] = errors[0, lane]
+            penalties[batch + lane, 0] = penalty[0, lane]
+            penalties[batch + lane, 1] = penalty[1, lane]
+            for j in range(p + 1):
+                coefficients[batch + lane, j] = coef[j, lane]

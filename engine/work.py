@@ -1,0 +1,92 @@
+"""Running kernels on every core, and telling a watcher how far the work has come.
+
+Kernels release the GIL, so plain threads use every core. Nothing forks: a fork after threads have
+run can hang or return wrong numbers.
+"""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Watcher = Callable[[str, float], None]
+
+THREADS: int = numba.config.NUMBA_NUM_THREADS
+_POOL = ThreadPoolExecutor(THREADS, thread_name_prefix="mosaics-kernel")
+
+kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
+# Code that only kernels call is cached with them, and needs no entry point from Python.
+_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+subkernel = numba.njit(**_INNER)
+inlined = numba.njit(**_INNER, forceinline=True)
+
+
+@dataclass
+class _Progress:
+    watcher: Watcher
+    stage: str = "Starting"
+    fraction: float = 0.0
+
+
+_PROGRESS: ContextVar[_Progress | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def watched_by(watcher: Watcher) -> Iterator[None]:
+    """Call `watcher(stage, fraction)` often during the work in this block.
+
+    An exception from the watcher cancels the work, and leaves every cache valid.
+    """
+    token = _PROGRESS.set(_Progress(watcher))
+    try:
+        yield
+    finally:
+        _PROGRESS.reset(token)
+
+
+def report(stage: str, fraction: float) -> None:
+    """Say which stage is running and how much of it is done."""
+    if progress := _PROGRESS.get():
+        progress.stage, progress.fraction = stage, fraction
+        progress.watcher(stage, fraction)
+
+
+def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`task` on each item, in order. The results do not depend on the number of threads.
+
+    The calling thread works too, so a small job never queues behind a large one.
+    """
+    todo = list(items)
+    results: dict[int, Result] = {}
+    tickets = itertools.count()
+    stopped = False
+
+    def work(progress: _Progress | None) -> None:
+        while not stopped and (index := next(tickets)) < len(todo):
+            if progress:
+                progress.watcher(progress.stage, progress.fraction)
+            results[index] = task(todo[index])
+
+    helpers = [_POOL.submit(work, None) for _ in range(min(THREADS, len(todo)) - 1)]
+    try:
+        work(_PROGRESS.get())
+    except BaseException:
+        stopped = True
+        raise
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(len(todo))]
+
+
+def chunks(count: int, size: int) -> list[slice]:
+    """Slices of at most `size` that cover `range(count)`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
