@@ -174,10 +174,12 @@ def _add_rows(
     """sums (months, leaves, `_SUMS`) for months first:stop."""
     for t in range(first, stop):
         for row in range(starts[t], starts[t + 1]):
-            if (k := place[row]) < 0:
+            k = place[row]
+            if k < 0:
                 break
             target, earned = np.float64(outcomes[row, TARGET]), np.float64(outcomes[row, EARNED])
-            size = cap[row] if 0 < cap[row] < np.inf else 0.0
+            size = np.float64(cap[row])
+            size = size if size > 0 and size < np.inf else 0.0
             sums[t, k, 0] += 1
             sums[t, k, 2] += earned
             sums[t, k, 3] += size
