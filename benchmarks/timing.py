@@ -17,7 +17,9 @@ def paper_market(months: int = 360, share: float = 1.0, characteristics: int = 5
     return simulate(round(assets * share), months, characteristics)
 
 
-def seconds(run: Callable[[], object], before: Callable[[], object] = list, repeats: int = 1) -> float:
+def seconds(
+    run: Callable[[], object], before: Callable[[], object] = list, repeats: int = 1
+) -> float:
     """The median time of `run`. `before` is not timed."""
     times = []
     for _ in range(repeats):
@@ -41,7 +43,9 @@ def cold(panel: Panel, run: Callable[[], object], repeats: int = 5) -> float:
 
 def machine() -> None:
     cpu = llvmlite.binding.get_host_cpu_name()
-    print(f"{cpu}, {THREADS} threads, {8 * simd.BYTES}-bit vectors, Python {platform.python_version()}")
+    print(
+        f"{cpu}, {THREADS} threads, {8 * simd.BYTES}-bit vectors, Python {platform.python_version()}"
+    )
 
 
 def line(what: str, value: str, target: str = "", met: bool = True) -> None:

@@ -57,7 +57,12 @@ def against_peer(panel: Panel, min_leaf: int, target: int) -> float:
     if "--no-peer" not in sys.argv:
         theirs, leaves = peer(panel, min_leaf)
         ratio = theirs / ours
-        line(f"  aptree, {leaves} leaves", f"{theirs:.1f} s, {ratio:.0f}×", f"≥ {target}×", ratio >= target)
+        line(
+            f"  aptree, {leaves} leaves",
+            f"{theirs:.1f} s, {ratio:.0f}×",
+            f"≥ {target}×",
+            ratio >= target,
+        )
     return ours
 
 
@@ -66,7 +71,9 @@ def main() -> None:
     tenth = against_peer(paper_market(share=0.1), min_leaf=3, target=30)
     panel = paper_market()
     fixed = against_peer(panel, min_leaf=30, target=100)
-    line("  against a tenth of the rows", f"{fixed / tenth:.1f}×", "≤ about 10×", fixed <= 11 * tenth)
+    line(
+        "  against a tenth of the rows", f"{fixed / tenth:.1f}×", "≤ about 10×", fixed <= 11 * tenth
+    )
 
     run = fixed_tree(panel)
     used = sorted(run().nodes["variable"].dropna().unique())
@@ -76,7 +83,12 @@ def main() -> None:
         line(f"A change of {name} that meets no new node", text, "≤ 1/20", warm <= fixed / 20)
 
     tuned = cold(panel, partial(grow, panel, train_end=ALL_MONTHS))
-    line("Tuned, with eight macro states", f"{tuned:.2f} s, {tuned / fixed:.2f}×", "≤ 2×", tuned <= 2 * fixed)
+    line(
+        "Tuned, with eight macro states",
+        f"{tuned:.2f} s, {tuned / fixed:.2f}×",
+        "≤ 2×",
+        tuned <= 2 * fixed,
+    )
     lasso = cold(panel, partial(grow, panel, train_end=ALL_MONTHS, model="lasso"), repeats=1)
     line("Tuned lasso, with eight macro states", f"{lasso:.2f} s")
     line("The leaf table, with rank ICs and portfolios", f"{seconds(lambda: run().leaves):.2f} s")
@@ -85,7 +97,12 @@ def main() -> None:
     frame = pd.DataFrame(dict(panel.columns))
     theirs = seconds(lambda: frame.groupby(np.asarray(panel.month)).rank())
     line("Ranks, clipping and weights", f"{ours:.2f} s")
-    line("  pandas groupby().rank()", f"{theirs:.1f} s, {theirs / ours:.1f}×", "≥ 5×", theirs >= 5 * ours)
+    line(
+        "  pandas groupby().rank()",
+        f"{theirs:.1f} s, {theirs / ours:.1f}×",
+        "≥ 5×",
+        theirs >= 5 * ours,
+    )
 
 
 if __name__ == "__main__":

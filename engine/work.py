@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numba
+from numba.core import event
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,6 +50,23 @@ def watched_by(watcher: Watcher) -> Iterator[None]:
         yield
     finally:
         _PROGRESS.reset(token)
+
+
+class Compiling(event.Listener):
+    """Knows whether a kernel is being compiled, which happens once for each installation."""
+
+    def __init__(self) -> None:
+        self.depth = 0
+        event.register("numba:compile", self)
+
+    def on_start(self, _: object) -> None:
+        self.depth += 1
+
+    def on_end(self, _: object) -> None:
+        self.depth -= 1
+
+
+COMPILING = Compiling()
 
 
 def report(stage: str, fraction: float) -> None:

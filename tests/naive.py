@@ -236,7 +236,9 @@ class Twin:
                         "n": train.sum(),
                         "n_oos": test.sum(),
                         "r2": node.r2,
-                        "r2_mean": r2(self.y[train], np.average(self.y[train], weights=self.w[train])),
+                        "r2_mean": r2(
+                            self.y[train], np.average(self.y[train], weights=self.w[train])
+                        ),
                         "r2_global": self.score(root.coef, train),
                         "r2_oos": self.score(node.coef, test),
                         "r2_global_oos": self.score(root.coef, test),

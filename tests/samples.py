@@ -12,8 +12,13 @@ from mosaics.engine import read_panel
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 CHINA = SHARED / "stocks" / "china_a_monthly.parquet"
 CHINA_COLUMNS = {"asset": "stock", "month": "date", "ret": "next_return", "timing": "lead"}
-MACRO_FILES = SHARED / "macro" / "PredictorData2024.csv", SHARED / "macro" / "liq_data_1962_2023.txt"
-needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data are not in ../shared")
+MACRO_FILES = (
+    SHARED / "macro" / "PredictorData2024.csv",
+    SHARED / "macro" / "liq_data_1962_2023.txt",
+)
+needs_real_data = pytest.mark.skipif(
+    not SHARED.is_dir(), reason="the real data are not in ../shared"
+)
 
 
 def random_frame(seed=0, assets=60, months=40, columns=4, awkward=True):

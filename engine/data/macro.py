@@ -83,7 +83,9 @@ def _read_one(source: tables.Source) -> Macro:
         elif path.suffix.lower() == ".parquet":
             frame = tables.read_table(path)
         elif path.read_bytes().startswith(b"%"):
-            frame = pd.read_csv(path, comment="%", sep=r"\s+", usecols=[0, 1], names=["month", "liq"])
+            frame = pd.read_csv(
+                path, comment="%", sep=r"\s+", usecols=[0, 1], names=["month", "liq"]
+            )
             level = _monthly(frame, path.name).replace(_NO_LIQUIDITY, np.nan)
             return Macro(level.rolling(12).mean())
         else:

@@ -33,7 +33,9 @@ def outcomes(panel: Panel, winsorize: float, demean: bool, weights: str) -> np.n
 def target(panel: Panel, winsorize: float, demean: bool) -> np.ndarray:
     """Each month's returns, with the ceil(q·N) most extreme on each side moved inward."""
     clipped = panel.ret.copy()
-    for values, n in zip(np.split(clipped, panel.starts[1:-1]), panel.returns_by_month, strict=True):
+    for values, n in zip(
+        np.split(clipped, panel.starts[1:-1]), panel.returns_by_month, strict=True
+    ):
         if n:
             k = min(math.ceil(round(winsorize * n, 9)), (n - 1) // 2)
             ordered = np.sort(values)

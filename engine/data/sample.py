@@ -192,7 +192,9 @@ def choose_window(panel: Panel, settings: Settings, columns: Columns) -> Window:
     labels = np.array([months.label(month) for month in panel.months[usable]])
     start = settings.train_start or labels[0]
     later = labels[labels >= start]
-    default_end = later[max(int(_TRAINING_SHARE * len(later) + 1e-9), 1) - 1] if later.size else start
+    default_end = (
+        later[max(int(_TRAINING_SHARE * len(later) + 1e-9), 1) - 1] if later.size else start
+    )
     end = settings.train_end or default_end
     train = usable[(labels >= start) & (labels <= end)]
     if not train.size:
@@ -206,5 +208,9 @@ def choose_window(panel: Panel, settings: Settings, columns: Columns) -> Window:
 
 def _left_out(names: list[str], missing: np.ndarray) -> str:
     first, last = months.label(missing[0]), months.label(missing[-1])
-    when = f"{len(missing)} months between {first} and {last} are" if first != last else f"{first} is"
-    return f"{when} left out for lack of the macro state{'s' * (len(names) > 1)} {', '.join(names)}."
+    when = (
+        f"{len(missing)} months between {first} and {last} are" if first != last else f"{first} is"
+    )
+    return (
+        f"{when} left out for lack of the macro state{'s' * (len(names) > 1)} {', '.join(names)}."
+    )

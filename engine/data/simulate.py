@@ -39,7 +39,14 @@ _CHARACTERISTICS: dict[str, tuple[str | None, float]] = {
     "ill": ("size", -0.8),
     "turn": ("risk", 0.4),
 }
-_PERSISTENCE = {"news": 0.7, "value": 0.97, "quality": 0.98, "growth": 0.95, "risk": 0.98, "beta": 0.99}
+_PERSISTENCE = {
+    "news": 0.7,
+    "value": 0.97,
+    "quality": 0.98,
+    "growth": 0.95,
+    "risk": 0.98,
+    "beta": 0.99,
+}
 _GAPPY = ("abr", "cfp", "gma", "acc")
 _NEEDED = 5  # the corner, and enough of the signal
 _CORNER = ("sue", "ep")
@@ -52,17 +59,18 @@ _MACRO = {
     "infl": (0.003, 0.003, 0.7),
     "tms": (0.02, 0.012, 0.95),
     "dfy": (0.011, 0.003, 0.96),
-    "dy": (0.03, 0.008, 0.95),
+    "dy": (0.03, 0.008, 0.9),
     "svar": (0.04, 0.01, 0.94),
     "ni": (0.01, 0.018, 0.96),
     "liq": (-0.03, 0.025, 0.93),
 }
+_HIGH_DY = 0.3  # the share of months; as in the US, a falling yield is seldom above its average
 _HISTORY = 132  # months of macro levels before the first return
 _LAST_MONTH = "2022-12"
 _PREMIUM, _MARKET_RISK, _OWN_RISK = 0.005, 0.035, 0.10
 
 # Expected return over the stock's own volatility, for each unit of signal.
-_SIGNAL_CALM, _SIGNAL_REGIME, _SIGNAL_CORNER, _SIGNAL_UNIFORM = 0.03, 0.21, 0.13, 0.1
+_SIGNAL_CALM, _SIGNAL_REGIME, _SIGNAL_CORNER, _SIGNAL_UNIFORM = 0.03, 0.29, 0.11, 0.1
 _CORNER_PREMIUM = 0.1
 _MAX_CELLS = 2 * 10**9
 
@@ -167,7 +175,9 @@ def _specs(count: int) -> dict[str, tuple[str | None, float]]:
     return named | {f"char{i + 1}": (families[i % len(families)], 0.5) for i in extra}
 
 
-def _economy(rng: np.random.Generator, calendar: np.ndarray) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def _economy(
+    rng: np.random.Generator, calendar: np.ndarray
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Macro states, and recessions: the spells in which the default spread is unusually high."""
     mean, deviation, persistence = np.array(list(_MACRO.values())).T
     shocks = rng.standard_normal((_HISTORY + len(calendar), len(_MACRO)))
@@ -176,6 +186,7 @@ def _economy(rng: np.random.Generator, calendar: np.ndarray) -> tuple[pd.DataFra
     index = months.periods(calendar[0] - _HISTORY + np.arange(len(shocks)))
     levels = pd.DataFrame(mean + deviation * shocks, index, list(_MACRO))
     states = Macro(levels).states.loc[months.periods(calendar)]
+    states["dy"] -= states["dy"].quantile(1 - _HIGH_DY)
     spells = months.spells(calendar[states["dfy"] > states["dfy"].quantile(0.87)])
     return states, tuple(f"{months.label(first)}:{months.label(last)}" for first, last in spells)
 
@@ -214,7 +225,9 @@ def _stocks(
     for t, listed in enumerate(present):
         new = np.flatnonzero(listed & ~present[t - 1] if t else listed)
         ids[new], issued = issued + np.arange(len(new)), issued + len(new)
-        latent = keep * latent + np.sqrt(1 - keep**2) * rng.standard_normal(latent.shape, np.float32)
+        latent = keep * latent + np.sqrt(1 - keep**2) * rng.standard_normal(
+            latent.shape, np.float32
+        )
         latent[:, new] = rng.standard_normal((len(latent), len(new)))
         log_cap[new] = rng.normal(5.5 + 0.003 * t, 1.6, len(new))
         past[:, new] = rng.normal(0, _OWN_RISK, (12, len(new)))

@@ -51,7 +51,9 @@ def path_of(name: str) -> Path:
 
 def check_free(name: str, replace: bool) -> None:
     if path_of(name).exists() and not replace:
-        raise InputError(f"A data set named {name!r} exists already; replace it or pick another name.")
+        raise InputError(
+            f"A data set named {name!r} exists already; replace it or pick another name."
+        )
 
 
 def save(panel: Panel, name: str, replace: bool = False) -> None:
@@ -89,7 +91,9 @@ def save(panel: Panel, name: str, replace: bool = False) -> None:
                 os.fsync(file.fileno())
             draft.replace(path)
     except OSError as error:
-        raise InputError(f"The data set {name!r} cannot be stored: {error.strerror or error}.") from error
+        raise InputError(
+            f"The data set {name!r} cannot be stored: {error.strerror or error}."
+        ) from error
 
 
 def load(name: str) -> Panel:
@@ -103,7 +107,9 @@ def load(name: str) -> Panel:
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise InputError(f"The data set {name!r} is damaged; import it again.") from error
     if about["format"] > FORMAT:
-        raise InputError(f"The data set {name!r} was stored by a newer Mosaics; upgrade to open it.")
+        raise InputError(
+            f"The data set {name!r} was stored by a newer Mosaics; upgrade to open it."
+        )
     columns.fields = {column: f"c{i}" for i, column in enumerate(about["columns"])}
     truth = about["truth"]
     panel = Panel(

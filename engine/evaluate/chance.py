@@ -60,6 +60,10 @@ def chance(tree: Tree, draws: int = 99, seed: int = 0, layer: Layer = "leaves") 
     return Chance(layer, best_r2(tree, layer), tuple(found))
 
 
+def layers_of(tree: Tree) -> list[Layer]:
+    return ["regimes", "leaves"] if len(tree.regimes) > 1 else ["leaves"]
+
+
 def best_r2(tree: Tree, layer: Layer) -> float:
     table = tree.nodes if layer == "leaves" else tree.regime_nodes
     return float(table["r2"][table["leaf"]].max())
@@ -72,7 +76,9 @@ def draw_r2(tree: Tree, seed: int, layer: Layer, start: int = 0) -> Iterator[flo
     if seed < 0:
         raise InputError(f"seed should be at least 0, not {seed}.")
     if layer == "regimes" and tree.settings.regimes in ("none", "mixed"):
-        raise InputError("This tree has no regime layer; use layer='leaves', or grow it with regimes.")
+        raise InputError(
+            "This tree has no regime layer; use layer='leaves', or grow it with regimes."
+        )
     null = _Null(prepare(tree.panel, tree.settings), layer)
     for draw in range(start, MAX_DRAWS):
         regimes = null.search(signs(seed, draw, len(tree.panel.months)))
@@ -106,7 +112,9 @@ class _Null:
 
     def __init__(self, sample: Sample, layer: Layer) -> None:
         self._sample, settings = sample, sample.settings
-        self._needs_rows = layer == "leaves" or settings.criterion == "sharpe" or not settings.linear
+        self._needs_rows = (
+            layer == "leaves" or settings.criterion == "sharpe" or not settings.linear
+        )
         self._has_return = ~np.isnan(sample.target)
         weights = sample.outcomes[:, WEIGHT].astype(float) * self._has_return
         starts, train = sample.panel.starts[:-1], sample.window.train

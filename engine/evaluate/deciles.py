@@ -46,6 +46,8 @@ def decile_map(
         across = panel.month[picked] // 12 + 1970 - years.min()
     values = tree.nodes[value].to_numpy()[tree.routed.leaf[picked]]
     cells, known = deciles(rows) * len(labels) + across, ~np.isnan(values)
-    totals, counts = (np.bincount(cells, w, 10 * len(labels)) for w in (np.nan_to_num(values), known))
+    totals, counts = (
+        np.bincount(cells, w, 10 * len(labels)) for w in (np.nan_to_num(values), known)
+    )
     means = totals / np.where(counts > 0, counts, np.nan)
     return pd.DataFrame(means.reshape(10, len(labels)), pd.RangeIndex(1, 11, name=rows), labels)

@@ -51,21 +51,27 @@ class LeafStatistics:
         return own.assign(**columns).reset_index(drop=True)
 
     @cached_property
+    def group_fit(self) -> pd.DataFrame:
+        """The R² of All, High, Medium and Low in each regime (the paper's Table 3)."""
+        regimes, groups = (self._leaves[name].to_numpy() for name in ("regime", "group"))
+        keys = [(regime, group) for regime in np.unique(regimes) for group in ("All", *GROUPS)]
+        members = np.array([(regimes == r) & ((groups == g) | (g == "All")) for r, g in keys])
+        table = pd.DataFrame(keys, columns=["regime", "group"]).assign(leaves=members.sum(axis=1))
+        for suffix, chosen in self._in.items():
+            sums = {
+                name: members @ values[chosen].sum(axis=0) for name, values in self._sums.items()
+            }
+            table = table.assign(**_fit(sums, suffix))
+        return table[table["leaves"] > 0].reset_index(drop=True)
+
+    @cached_property
     def groups(self) -> pd.DataFrame:
-        """R² and rank IC of All, High, Medium and Low in each regime (the paper's Table 3)."""
-        regimes, rows = self._tree.timeline["regime"].to_numpy(), []
-        for regime in np.unique(self._leaves["regime"]):
-            for k, group in enumerate(("All", *GROUPS)):
-                members = (self._leaves["regime"] == regime).to_numpy()
-                members = members & (self._leaves["group"] == group).to_numpy() if k else members
-                row = {"regime": regime, "group": group, "leaves": members.sum()}
-                for suffix, chosen in self._in.items():
-                    cells = np.ix_(chosen, members)
-                    row |= _fit({name: v[cells].sum() for name, v in self._sums.items()}, suffix)
-                    ics = self._ics[chosen & (regimes == regime)]
-                    row[f"ic{suffix}"] = _mean(ics[:, 1, k - 1] if k else ics[:, 2, 0])[()]
-                rows += [row] * bool(members.any())
-        return pd.DataFrame(rows)
+        """`group_fit`, with each group's rank IC."""
+        table, regimes = self.group_fit, self._tree.timeline["regime"].to_numpy()
+        ics = np.c_[self._ics[:, 2, 0], self._ics[:, 1, : len(GROUPS)]]
+        ics = ics[:, [("All", *GROUPS).index(group) for group in table["group"]]]
+        ics = np.where(regimes[:, None] == table["regime"].to_numpy(), ics, np.nan)
+        return table.assign(**{f"ic{s}": _mean(ics[chosen]) for s, chosen in self._in.items()})
 
     @cached_property
     def monthly(self) -> pd.DataFrame:
@@ -85,9 +91,13 @@ class LeafStatistics:
         panel, count = self._tree.panel, len(self._leaves)
         regimes = np.zeros(len(panel.months), np.int64)
         regimes[self._months] = self._tree.timeline["regime"]
-        linked = np.r_[False, (np.diff(panel.months) == 1) & (np.diff(regimes) == 0)] & (regimes > 0)
+        linked = np.r_[False, (np.diff(panel.months) == 1) & (np.diff(regimes) == 0)] & (
+            regimes > 0
+        )
         total = np.zeros((count, count))
-        _add_transitions(panel.starts, panel.asset.copy(), len(panel.assets), self._place, linked, total)
+        _add_transitions(
+            panel.starts, panel.asset.copy(), len(panel.assets), self._place, linked, total
+        )
         source, target = np.nonzero(total)
         regime, node = (self._leaves[name].to_numpy() for name in ("regime", "node"))
         share = total[source, target] / total.sum(axis=1)[source]
@@ -148,8 +158,8 @@ def portfolio_returns(sums: "dict[str, np.ndarray] | pd.DataFrame") -> dict[str,
 def _fit(sums: dict[str, np.ndarray], suffix: str) -> dict[str, np.ndarray]:
     return {
         f"n{suffix}": (sums["assets"] - sums["no_return"]).astype(int),
-        f"r2{suffix}": r_squared(sums["errors"], sums["squares"])[()],
-        f"r2_global{suffix}": r_squared(sums["errors_global"], sums["squares"])[()],
+        f"r2{suffix}": r_squared(sums["errors"], sums["squares"]),
+        f"r2_global{suffix}": r_squared(sums["errors_global"], sums["squares"]),
     }
 
 

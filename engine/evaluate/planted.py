@@ -17,7 +17,9 @@ def corner_share(tree: Tree) -> pd.Series:
     inside = np.full(len(panel), bool(corner))
     for name in corner:
         inside &= ranks_of(panel, corner).column(name) > as_predictor(0.7)
-    counts, hits = (np.bincount(rows + 1, minlength=len(tree.nodes) + 1)[1:] for rows in (leaf, leaf[inside]))
+    counts, hits = (
+        np.bincount(rows + 1, minlength=len(tree.nodes) + 1)[1:] for rows in (leaf, leaf[inside])
+    )
     return pd.Series(hits / np.where(counts > 0, counts, np.nan), tree.nodes.index)
 
 

@@ -22,7 +22,9 @@ def monthly_ic(
             if panel.returns_by_month[t] and leaf[rows.start] >= 0:
                 pairs = np.array([forecast[rows], panel.ret[rows]], np.float32)
                 pairs[0, np.isnan(pairs[1])] = np.nan
-                _correlate(sorted_keys(pairs), panel.returns_by_month[t], leaf[rows], groupings, ics[t])
+                _correlate(
+                    sorted_keys(pairs), panel.returns_by_month[t], leaf[rows], groupings, ics[t]
+                )
 
     in_parallel(months, chunks(len(panel.months), 32))
     return ics

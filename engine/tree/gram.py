@@ -68,7 +68,11 @@ def cell_keys(
     ranks (N, width) float32; group g is columns[groups[g]:groups[g + 1]]; keys (G, n) uint16.
     """
     width, base, batch = ranks.shape[1], np.float32(len(cuts) + 1), 64
-    block, values, cells = np.empty((batch, width + 16), np.float32), np.empty(batch, np.float32), np.empty(batch, np.float32)
+    block, values, cells = (
+        np.empty((batch, width + 16), np.float32),
+        np.empty(batch, np.float32),
+        np.empty(batch, np.float32),
+    )
     for at in range(start, stop, batch):
         count = min(batch, stop - at)
         for i in range(count):
@@ -128,7 +132,9 @@ def _gather(
     for j in range(0, size - 1 - characteristics, lanes(block)):
         for i in range(len(rows)):
             month = np.int64(outcomes[np.uint64(rows[i]), MONTH])
-            store(block, i * stride + characteristics + j, load(monthly, month * monthly.shape[1] + j))
+            store(
+                block, i * stride + characteristics + j, load(monthly, month * monthly.shape[1] + j)
+            )
     for i in range(len(rows)):
         block[i, np.uint64(size - 1)] = outcomes[np.uint64(rows[i]), TARGET]
         weights[i] = outcomes[np.uint64(rows[i]), WEIGHT]
@@ -154,7 +160,13 @@ def _diagonal(
 
 @inlined
 def _tile(
-    block: np.ndarray, strip: np.ndarray, count: int, column: int, first: int, height: int, sums: Any
+    block: np.ndarray,
+    strip: np.ndarray,
+    count: int,
+    column: int,
+    first: int,
+    height: int,
+    sums: Any,
 ) -> None:
     """Sum `height` matrix rows of a strip, starting at row `first`."""
     step, stride = lanes(block), block.shape[1]
@@ -269,10 +281,20 @@ def add_cells(
             for at in range(starts[run + digit], end, BLOCK):
                 stop = min(at + BLOCK, end)
                 _gather(
-                    ranks, outcomes, monthly, copies, characteristics, size, rows[at:stop], block, weights
+                    ranks,
+                    outcomes,
+                    monthly,
+                    copies,
+                    characteristics,
+                    size,
+                    rows[at:stop],
+                    block,
+                    weights,
                 )
                 upcoming = rows[at + BLOCK : stop + BLOCK]
-                _add_block(block, weights, strip, stop - at, plan, work, own, ranks, outcomes, upcoming)
+                _add_block(
+                    block, weights, strip, stop - at, plan, work, own, ranks, outcomes, upcoming
+                )
                 held[0] += stop - at
                 held[own] += stop - at if own else 0
                 if held[0] >= SPILL or stop == starts[run + base]:

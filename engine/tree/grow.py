@@ -1,17 +1,20 @@
 """`grow`: regimes first, then a tree in each."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.sample import Sample, prepare
 from mosaics.engine.errors import InputError
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
-from mosaics.engine.tree.refit import RowSearch
+from mosaics.engine.tree.regressor import RowSearch
 from mosaics.engine.tree.regimes import Layer, RegimeSearch
+from mosaics.engine.tree.rules import Split
 from mosaics.engine.tree.search import Search
 from mosaics.engine.tree.tabulate import tabulate
 from mosaics.engine.tree.tree import Tree
@@ -32,7 +35,9 @@ def grow(panel: Panel, settings: Settings | None = None, **options: Any) -> Tree
     What a call works out stays cached on `panel`, so later calls on it are much faster.
     """
     if not isinstance(panel, Panel):
-        raise InputError(f"grow needs the Panel that read_panel makes, not a {type(panel).__name__}.")
+        raise InputError(
+            f"grow needs the Panel that read_panel makes, not a {type(panel).__name__}."
+        )
     settings = settings.changed(**options) if settings else Settings(**options)
     sample = prepare(panel, settings)
     regimes = RegimeSearch(sample)
@@ -45,6 +50,28 @@ def grow(panel: Panel, settings: Settings | None = None, **options: Any) -> Tree
     if tree.nodes["r2"].isna().all():
         raise InputError("Every target return in the training window is zero, so there is no R².")
     return tree
+
+
+def refit(tree: Tree, **options: Any) -> Tree:
+    """The same regimes, leaves and groups under another linear model."""
+    sample = prepare(tree.panel, tree.settings.changed(**options))
+    regimes, layer = RegimeSearch(sample), Layer(_rebuild(tree.regime_nodes))
+    measured = []
+    for regime, (_, table) in zip(layer.regimes, tree.nodes.groupby("regime"), strict=True):
+        nodes = _rebuild(table)
+        search = Search(sample, regimes.months(regime), regimes.months(regime, sample.window.test))
+        measured.append((nodes, Limits(1), *search.measure(nodes)))
+    fitted = tabulate(regimes, layer, measured, [])
+    return replace(fitted, nodes=fitted.nodes.assign(group=tree.nodes["group"]))
+
+
+def _rebuild(table: pd.DataFrame) -> list[Node]:
+    """Nodes as the grower left them, less their candidates."""
+    nodes = {1: Node(1, 0)}
+    for row in table[~table["leaf"]].itertuples():
+        children = nodes[row.node].divide(Split(row.variable, row.cut), row.split, (0, 0))
+        nodes |= {child.number: child for child in children}
+    return [nodes[number] for number in sorted(nodes)]
 
 
 def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
@@ -61,7 +88,9 @@ def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
     for regime in layer.regimes:
         train, test = regimes.months(regime), regimes.months(regime, sample.window.test)
         search = (Search if settings.linear else RowSearch)(sample, train, test)
-        limits = Limits(settings.min_leaf * len(train), settings.depth, settings.max_leaves, variables)
+        limits = Limits(
+            settings.min_leaf * len(train), settings.depth, settings.max_leaves, variables
+        )
         yield Grown(search, limits, grow_nodes(sample.count(train), candidates, limits))
 
 
@@ -73,7 +102,9 @@ def _why_unsplit(sample: Sample, trees: list[Grown]) -> list[str]:
     notes, widest = [], []
     for regime, (_, limits, (root, *below)) in enumerate(trees, 1):
         found = root.candidates
-        sides = found.size.min(axis=1)[limits.allowed(found)] if found else np.array([root.size / 2])
+        sides = (
+            found.size.min(axis=1)[limits.allowed(found)] if found else np.array([root.size / 2])
+        )
         widest.append(sides.max() / limits.min_size)
         where = f"in regime {regime}" if len(trees) > 1 else "here"
         if not below and widest[-1] < 1:

@@ -3,7 +3,7 @@
 The same grower divides months into regimes and a regime's rows into leaves.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -83,6 +83,14 @@ class Node:
         """What identifies this node's rows from one tree to the next."""
         return frozenset(self.conditions)
 
+    def divide(self, split: Split, order: int, sizes: Iterable[float]) -> list["Node"]:
+        self.split, self.order = split, order
+        self.children = [
+            Node(2 * self.number + side, size, self, (*self.conditions, (split, side == 0)))
+            for side, size in enumerate(sizes)
+        ]
+        return self.children
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -116,7 +124,9 @@ def grow_nodes(
         for node in fresh:
             if node.depth != limits.depth and node.size >= 2 * limits.min_size:
                 found = node.candidates = search(node)
-                best = found.best(limits.allowed(found) & limits.large_enough(found) & found.improves)
+                best = found.best(
+                    limits.allowed(found) & limits.large_enough(found) & found.improves
+                )
                 if first and node.number == 1:
                     best = found.splits.index(first)
                 if best is not None:
@@ -127,10 +137,6 @@ def grow_nodes(
         tied = [node for node, (found, best) in offers.items() if not found.score[best] < top - TIE]
         node = min(tied, key=lambda node: (offers[node][1], node.number))
         found, best = offers.pop(node)
-        node.split, node.order = found.splits[best], len(nodes) // 2 + 1
-        fresh = node.children = [
-            Node(2 * node.number + side, count, node, (*node.conditions, (node.split, side == 0)))
-            for side, count in enumerate(found.size[best])
-        ]
+        fresh = node.divide(found.splits[best], len(nodes) // 2 + 1, found.size[best])
         nodes += fresh
     return sorted(nodes, key=lambda node: node.number)

@@ -15,7 +15,7 @@ from mosaics.engine.data.sample import Sample
 from mosaics.engine.errors import RegimeError
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree import moments as mom
-from mosaics.engine.tree import refit
+from mosaics.engine.tree import regressor
 from mosaics.engine.tree.fit import Fits, Model
 from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
 from mosaics.engine.tree.rules import MONTH, PERIOD, RECESSION, Condition, Split
@@ -115,13 +115,17 @@ class RegimeSearch:
         limits = Limits(shortest, leaves=settings.n_regimes)
         nodes = grow_nodes(total, lambda node: self._candidates(node, shortest), limits, first)
         if len(nodes) == 1:
-            notes.append("No division of the months raises R² on either side, so there is one regime.")
+            notes.append(
+                "No division of the months raises R² on either side, so there is one regime."
+            )
         return Layer(nodes, tuple(notes))
 
     def fit(self, month_sets: Sequence[np.ndarray]) -> Fits:
         """One fit for each set, tuned on the halves of its own months."""
         if not self.sample.settings.linear:
-            return refit.fit_rows(self.sample, [self.sample.rows(chosen) for chosen in month_sets])
+            return regressor.fit_rows(
+                self.sample, [self.sample.rows(chosen) for chosen in month_sets]
+            )
         self._running_totals()
         runs = chunks(len(month_sets), 8)
         return Fits.join(in_parallel(lambda s: self._model.fit(self._halves(month_sets[s])), runs))
@@ -133,7 +137,7 @@ class RegimeSearch:
             found = self._model.measure(self._halves(train), self._sum(test), self.sample.centres)
         else:
             rows = ([self.sample.rows(chosen) for chosen in sets] for sets in (train, test))
-            found = refit.measure_rows(self.sample, *rows)
+            found = regressor.measure_rows(self.sample, *rows)
         return found[0]
 
     def _candidates(self, node: Node, shortest: int) -> Candidates:

@@ -34,7 +34,10 @@ def route(tree: "Tree", panel: Panel) -> Routed:
         if lacking := [name for name in names if name not in present]:
             raise InputError(f"The tree uses {lacking[0]!r}, which these data lack.")
 
-    ranks, state_values = ranks_of(panel, ranked or panel.characteristics[:1]), state_matrix(panel, states)
+    ranks, state_values = (
+        ranks_of(panel, ranked or panel.characteristics[:1]),
+        state_matrix(panel, states),
+    )
     roots = _roots(tree, panel, np.flatnonzero(~np.isnan(state_values).any(axis=1)))
     position = {key: i for i, key in enumerate(zip(nodes["regime"], nodes["node"], strict=True))}
     left = np.array([position.get((regime, 2 * node), -1) for regime, node in position])

@@ -54,7 +54,9 @@ def rule_text(conditions: Iterable[Condition]) -> str:
         elif low == -math.inf:
             parts.append(f"{name} ≤ {high:g}")
         else:
-            parts.append(f"{name} > {low:g}" if high == math.inf else f"{low:g} < {name} ≤ {high:g}")
+            parts.append(
+                f"{name} > {low:g}" if high == math.inf else f"{low:g} < {name} ≤ {high:g}"
+            )
     return " and ".join(parts) or "all"
 
 

@@ -44,7 +44,9 @@ def sharpe_gaps(
     count, p = len(splits), len(sample.columns.characteristics)
     width, n_months = -(-count // _LANES) * _LANES, len(sample.panel.months)
     coef = np.zeros((children.coefficients.shape[1], 2, width))
-    coef[:, :, :count] = np.where(children.n[:, None] > 0, children.coefficients, 0).reshape(count, 2, -1).T
+    coef[:, :, :count] = (
+        np.where(children.n[:, None] > 0, children.coefficients, 0).reshape(count, 2, -1).T
+    )
     slopes = simd.aligned((width // _LANES, p, 2, _LANES), np.float32)
     slopes[:] = coef[:p].reshape(p, 2, width // _LANES, _LANES).transpose(2, 0, 1, 3)
     macro = np.einsum("tm,msk->tsk", sample.macro - sample.centres, coef[p:-1])
@@ -64,7 +66,8 @@ def sharpe_gaps(
     data = sample.ranks.values, sample.outcomes, columns, slopes, tested
     tasks = np.unique(np.r_[0, np.searchsorted(bounds, range(0, len(rows), 2**13)), n_months])
     in_parallel(
-        lambda task: _add_months(*data, rows, bounds, intercepts, cuts, sums, *task), pairwise(tasks)
+        lambda task: _add_months(*data, rows, bounds, intercepts, cuts, sums, *task),
+        pairwise(tasks),
     )
     earned, invested = sums[:, :2, :count], sums[:, 2:, :count]
     ratios = sharpe_ratio(earned / np.where(invested > 0, invested, np.nan))

@@ -57,7 +57,25 @@ class Tree:
         own = self.regime_nodes[self.regime_nodes["leaf"]].astype({"regime": int})
         own = own.drop(columns=["depth", "split", "variable", "cut", "leaf"]).sort_values("regime")
         leaves = self.nodes[self.nodes["leaf"]].groupby("regime")["r2"]
-        return own.join(leaves.agg(leaves="size", r2_best="max", r2_worst="min"), on="regime").reset_index(drop=True)
+        return own.join(
+            leaves.agg(leaves="size", r2_best="max", r2_worst="min"), on="regime"
+        ).reset_index(drop=True)
+
+    @cached_property
+    def spells(self) -> pd.DataFrame:
+        """Each unbroken run of months in one regime, in order."""
+        line = self.timeline
+        starts = (line["regime"].diff() != 0) | (np.diff(line["month"].array.asi8, prepend=0) != 1)
+        columns = {
+            "first": ("month", "first"),
+            "last": ("month", "last"),
+            "months": ("month", "size"),
+        }
+        return (
+            line.groupby(starts.cumsum())
+            .agg(regime=("regime", "first"), **columns)
+            .reset_index(drop=True)
+        )
 
     @property
     def leaves(self) -> pd.DataFrame:

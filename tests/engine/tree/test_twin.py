@@ -57,7 +57,12 @@ def test_two_hundred_predictors(fit):
 
 
 def test_enough_rows_for_several_tasks_and_long_cells():
-    check(random_frame(5, assets=5000, months=30, columns=2), depth=3, train_end="2002-03", penalty=0.1)
+    check(
+        random_frame(5, assets=5000, months=30, columns=2),
+        depth=3,
+        train_end="2002-03",
+        penalty=0.1,
+    )
 
 
 def test_predictors_and_split_variables_differ():
@@ -89,7 +94,10 @@ def test_lasso_equals_scikit_learn(seed, penalty):
 @pytest.mark.parametrize("regimes", ["none", "calendar"])
 def test_a_scikit_learn_regressor_is_refitted_on_rows(regimes):
     frame = random_frame(0, awkward=False)
-    panel, options = panel_of(frame, random_levels()), {"depth": 3, "min_leaf": 6, "regimes": regimes}
+    panel, options = (
+        panel_of(frame, random_levels()),
+        {"depth": 3, "min_leaf": 6, "regimes": regimes},
+    )
     options["min_regime_months"] = 10
     tree = grow(panel, model=LinearRegression(), **options)
     assert_same(tree, twin_of(frame, panel, penalty=1e-12, **options).nodes())

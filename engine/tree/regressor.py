@@ -64,7 +64,9 @@ def fit_rows(sample: Sample, row_sets: Any) -> Fits:
 
     n = np.array([len(rows) for rows in row_sets])
     nothing = np.empty((len(n), 0))
-    return Fits(nothing, nothing, n, _squares(sample, row_sets), np.array(in_parallel(errors, row_sets)))
+    return Fits(
+        nothing, nothing, n, _squares(sample, row_sets), np.array(in_parallel(errors, row_sets))
+    )
 
 
 def measure_rows(

@@ -1,0 +1,127 @@
+"""Work that outlasts a request: a bounded pool of threads, with progress and cancel.
+
+Each browser tab wants at most one job. Tabs that want the same key share one, and a job stops when
+no tab wants it any more.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from cachetools import TTLCache
+
+from mosaics.engine import InputError, watched_by
+
+_WORKERS = 4
+_PATIENCE = 150  # seconds without a poll before a tab counts as closed; hidden tabs poll each 60
+_REST = 1.0  # seconds without other work before a background job runs
+
+
+class _Interrupted(Exception):
+    """Raised inside a job to stop it."""
+
+
+@dataclass(eq=False)
+class Job:
+    key: str
+    background: bool
+    stage: str = "Waiting for a free worker"
+    fraction: float = 0.0
+    error: str | None = None
+    cancelled: bool = False
+    polled: float = field(default_factory=time.monotonic)
+    finished: threading.Event = field(default_factory=threading.Event)
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._pools = {
+            False: ThreadPoolExecutor(_WORKERS, "mosaics-job"),
+            True: ThreadPoolExecutor(1, "mosaics-background"),
+        }
+        self._lock = threading.Lock()
+        self._tabs: TTLCache[str, tuple[int, Job | None]] = TTLCache(10_000, _PATIENCE)
+        self._busy_at = 0.0
+
+    def want(
+        self, tab: str, turn: int, key: str, work: Callable[[], object], background: bool = False
+    ) -> Job | None:
+        """Start or join the job for `key`, in place of the one that the tab wanted before.
+
+        `turn` counts the tab's changes. A call from an earlier turn arrived late, and gets None.
+        A background job gives way to all others, so its work must be safe to start again.
+        """
+        with self._lock:
+            latest, own = self._tabs.get(tab, (turn, None))
+            if turn < latest:
+                return None
+            # A finished job is there only to tell its own turn that it failed.
+            same = (job for _, job in self._tabs.values() if job and job.key == key)
+            alive = (job for job in same if not job.finished.is_set() and not job.cancelled)
+            failed = own if own and own.key == key and own.error and turn == latest else None
+            job = failed or next(alive, None)
+            if job is None:
+                job = Job(key, background)
+                self._pools[background].submit(self._run, job, work)
+            job.polled = time.monotonic()
+            self._switch(tab, turn, job)
+            return job
+
+    def release(self, tab: str, turn: int) -> None:
+        """The tab wants nothing."""
+        with self._lock:
+            if turn >= self._tabs.get(tab, (turn, None))[0]:
+                self._switch(tab, turn, None)
+
+    def close(self) -> None:
+        """Stop every job, so that the process can exit."""
+        for tab, (turn, _) in list(self._tabs.items()):
+            self.release(tab, turn)
+
+    def _switch(self, tab: str, turn: int, job: Job | None) -> None:
+        latest, before = self._tabs.get(tab, (None, None))
+        self._tabs[tab] = turn, job
+        if turn != latest:
+            self._busy_at = time.monotonic()
+        if before and all(other is not before for _, other in self._tabs.values()):
+            before.cancelled = True
+
+    def _run(self, job: Job, work: Callable[[], object]) -> None:
+        def unwanted() -> bool:
+            return job.cancelled or time.monotonic() - job.polled > _PATIENCE
+
+        def must_wait() -> bool:
+            return job.background and time.monotonic() - self._busy_at < _REST
+
+        def watch(stage: str, fraction: float) -> None:
+            if unwanted() or must_wait():
+                raise _Interrupted
+            job.stage, job.fraction = stage, fraction
+            if not job.background:
+                self._busy_at = time.monotonic()
+
+        try:
+            while not unwanted():
+                try:
+                    with watched_by(watch):
+                        watch("Starting", 0)
+                        work()
+                    break
+                except _Interrupted:
+                    time.sleep(0.05 * must_wait())
+        except InputError as error:
+            job.error = str(error)
+        except MemoryError:
+            job.error = (
+                "This run needs more memory than there is; use fewer characteristics or cuts."
+            )
+        except Exception:
+            logging.getLogger(__name__).exception("Job %s failed", job.key)
+            job.error = (
+                "This run failed through a fault in Mosaics; the server's log has the details."
+            )
+        finally:
+            job.finished.set()

@@ -1,0 +1,156 @@
+"""The panel that opens, on any page, for the selected node."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import Output, html
+from dash.exceptions import PreventUpdate
+
+from mosaics.dashboard import words
+from mosaics.dashboard.figures.node import coefficients_figure, growth_figure
+from mosaics.dashboard.figures.style import View
+from mosaics.dashboard.result import Result, below
+from mosaics.dashboard.service import Run
+from mosaics.dashboard.views import Views
+from mosaics.dashboard.widgets import download, filled, graph, grid
+from mosaics.engine.tree.rules import Split
+
+_NEXT_BEST, _MOST_MEMBERS = 20, 2000
+
+
+def _part(title: Any, about: str, body: Any, table: str | None = None) -> Any:
+    head = [html.H3(title, title=about, className="term"), download(table) if table else None]
+    return html.Div([html.Div(head, className="part-head"), body], className="part")
+
+
+def layout() -> Any:
+    close: dict[str, Any] = {"aria-label": "Close the inspector"}
+    head = [
+        html.Div(
+            [
+                html.H2(id="node-title"),
+                html.Span(id="node-rule"),
+                html.P(id="node-facts", className="about"),
+            ]
+        ),
+        html.Div(
+            [
+                dmc.Button("Fold or unfold", id="fold", variant="default", size="compact-xs"),
+                dmc.Button("Close", id="close", variant="default", size="compact-xs", **close),
+            ],
+            className="tools",
+        ),
+    ]
+    model = [
+        _part(
+            "Coefficients (◆ global)",
+            "Monthly return for one standard deviation of each predictor. Drag to see more.",
+            graph("coefficients", 215),
+            "coefficients",
+        ),
+        _part(
+            "Cumulative return",
+            "What 1 grows to, rebalanced monthly, before costs. The dashed line ends training.",
+            graph("growth", 215),
+        ),
+    ]
+    lists = [
+        _part(
+            html.Span(id="splits-title"),
+            "The candidates that count, best first.",
+            grid("splits", headerHeight=28),
+            "candidates",
+        ),
+        _part(
+            html.Span(id="members-title"),
+            "The node's assets in the newest month.",
+            grid("members", headerHeight=28),
+            "members",
+        ),
+    ]
+    return html.Section(
+        [html.Div(head, className="card-head"), html.Div([*model, *lists], className="parts")],
+        id="inspector",
+        hidden=True,
+    )
+
+
+def _node(result: Result, selected: str | None) -> pd.Series:
+    nodes = result.labelled(result.tree.nodes)
+    if not (found := nodes["id"] == selected).any():
+        raise PreventUpdate
+    return nodes[found].iloc[0]
+
+
+def _members(result: Result, node: pd.Series) -> pd.DataFrame:
+    own = result.newest[below(result.newest, int(node["regime"]), int(node["node"]))]
+    return own.sort_values("forecast", ascending=False, kind="stable")
+
+
+def _candidates(result: Result, node: pd.Series) -> tuple[str, pd.DataFrame]:
+    """Those for splitting the node or, if it was not searched, those that could have made it."""
+    table = result.tree.candidates
+    table = table[(table["regime"] == node["regime"]) & table["status"].isin(["chosen", "counts"])]
+    number = node["node"] if (table["node"] == node["node"]).any() else max(node["node"] // 2, 1)
+    table = table[table["node"] == number].sort_values(["status", "score"], ascending=[True, False])
+    whose = "" if number == node["node"] else f" of its parent, N{number}"
+    return f"Best splits{whose}", table.head(_NEXT_BEST)
+
+
+def _describe(_: Run, result: Result, view: View) -> tuple[str, ...]:
+    node = _node(result, view.selected)
+    facts = [
+        f"{node['group']} leaf" if node["leaf"] else f"Split S{node['split']}",
+        f"{node['n']:,} training rows",
+        f"R² {words.percent(node['r2'], 2)} in sample{' (within chance)' * (node['id'] in view.within_chance)}",
+        f"{words.percent(node['r2_oos'], 2)} out of sample",
+        f"{words.percent(node['r2_mean'], 2)} from the intercept alone",
+        *([] if pd.isna(node["penalty"]) else [f"penalty {node['penalty']:.3g}"]),
+    ]
+    count, newest = len(_members(result, node)), result.tree.timeline.iloc[-1]
+    members = f"{count:,} members in {newest['month']}{f' (the top {_MOST_MEMBERS:,})' * (count > _MOST_MEMBERS)}"
+    if newest["regime"] != node["regime"]:
+        members = f"No members: {newest['month']} is in regime {newest['regime']}"
+    rule = words.rule_in_words(result, node["regime"], node["node"])
+    return node["name"], rule, " · ".join(facts), _candidates(result, node)[0], members
+
+
+def _splits_grid(_: Run, result: Result, view: View) -> dict[str, Any]:
+    table = _candidates(result, _node(result, view.selected))[1]
+    rules = [
+        f"{Split(r.variable, r.cut)}{' ✓' * (r.status == 'chosen')}" for r in table.itertuples()
+    ]
+    score = table["score"] * (100 if result.tree.settings.criterion == "r2" else 1)
+    columns = ["split", "score", "r2_left", "r2_right"]
+    return filled(table.assign(split=rules, score=score), columns) | {"style": {"height": 215}}
+
+
+def _members_grid(_: Run, result: Result, view: View) -> dict[str, Any]:
+    table = result.labelled(_members(result, _node(result, view.selected)).head(_MOST_MEMBERS))
+    table = table.drop(columns="id").astype({"asset": str})
+    return filled(table, ["asset", "name", "forecast", "forecast_global", "ret"]) | {
+        "style": {"height": 215}
+    }
+
+
+def register(views: Views) -> None:
+    def of_node(draw: Callable[..., Any]) -> Callable[[Result, View], Any]:
+        def drawn(result: Result, view: View) -> Any:
+            node = _node(result, view.selected)
+            return draw(result, view, int(node["regime"]), int(node["node"]))
+
+        return drawn
+
+    def members_file(run: Run, selected: str | None) -> pd.DataFrame:
+        result = views.service.result(run)
+        return _members(result, _node(result, selected))
+
+    texts = ("node-title", "node-rule", "node-facts", "splits-title", "members-title")
+    views.bind([Output(name, "children") for name in texts], _describe, "selected within_chance")
+    views.figure("coefficients", of_node(coefficients_figure), "selected")
+    views.figure("growth", of_node(growth_figure), "selected")
+    views.grid("splits", _splits_grid, "selected")
+    views.grid("members", _members_grid, "selected")
+    views.downloads["members"] = members_file

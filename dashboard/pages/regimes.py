@@ -1,0 +1,161 @@
+"""The Regimes page: when are stocks predictable?"""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+import pandas as pd
+import plotly.graph_objects as go
+from dash import Input, Output, html
+
+from mosaics.dashboard import words
+from mosaics.dashboard.figures.mosaic import mosaic_figure
+from mosaics.dashboard.figures.regimes import spells_figure, states_figure, timeline_figure
+from mosaics.dashboard.figures.style import View
+from mosaics.dashboard.figures.tree import regime_tree_figure
+from mosaics.dashboard.pages.mosaic import mosaic_card, with_chance
+from mosaics.dashboard.result import Result, node_id
+from mosaics.dashboard.service import Run
+from mosaics.dashboard.views import Views
+from mosaics.dashboard.widgets import card, column, download, filled, graph, grid
+from mosaics.engine.evaluate.leaves import LeafStatistics
+from mosaics.engine.evaluate.models import compare_models
+
+_MODELS = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge"}
+_FORECASTS = {"r2_global": "Global model", "r2": "Leaves' models"}
+
+
+def layout() -> list[Any]:
+    stocks = dmc.SegmentedControl(id="stocks", value="all", data=[], size="xs")
+    return [
+        card(
+            "The timeline",
+            "Each spell stands at its regime's R². † within chance. Drag to zoom every time axis; "
+            "click a regime to narrow the pages to it.",
+            html.P(id="newest-regime"),
+            graph("timeline", 380),
+            tools=[download("spells")],
+        ),
+        card(
+            "The macro states",
+            "Each series against its own last ten years. Above the line is high.",
+            graph("states"),
+            id="states-card",
+        ),
+        html.Div(mosaic_card("regime-mosaic"), className="needs-trees"),
+        card(
+            "The regime tree",
+            "Months that meet a rule go up. Each node shows its R² in sample | out of sample.",
+            graph("regime-tree", 200),
+            grid("regimes"),
+            tools=[download("regimes")],
+        ),
+        card("How long regimes last", "Each dot is one unbroken spell.", graph("spells", 200)),
+        html.Div(
+            [
+                card(
+                    "Global and leaf models by regime",
+                    "R² when each of the three models is refitted in the same leaves. "
+                    "The switch in the header chooses in or out of sample.",
+                    grid("models"),
+                    tools=[stocks, download("models")],
+                ),
+                card(
+                    "The leaves of each regime",
+                    "Monthly portfolio returns over the regime's training months.",
+                    grid("regime-leaves"),
+                    tools=[download("regime-leaves")],
+                ),
+            ],
+            className="needs-trees",
+        ),
+    ]
+
+
+def _timeline(result: Result, view: View, marks: dict[str, Any] | None) -> go.Figure:
+    return timeline_figure(result, view, marks["level"] if marks else None)
+
+
+def _facts(_: Run, result: Result, __: View) -> tuple[Any, ...]:
+    panel = result.tree.panel
+    capless = panel.cap is None
+    large = {
+        "value": "large caps",
+        "label": "Large caps" + " (no cap data)" * capless,
+        "disabled": capless,
+    }
+    newest = words.newest_regime(result) if result.has_regimes else ""
+    return newest, not panel.states, [{"value": "all", "label": "All stocks"}, large]
+
+
+def _regimes(_: Run, result: Result, view: View, marks: dict[str, Any]) -> dict[str, Any]:
+    lengths = result.tree.spells.groupby("regime")["months"]
+    table = result.tree.regimes.join(
+        lengths.agg(spells="size", mean_spell="mean", longest_spell="max"), on="regime"
+    )
+    table = with_chance(
+        table.assign(id=[node_id(0, node) for node in table["node"]]), marks, "regimes"
+    )
+    fit = ["r2", "r2_oos", "chance", "r2_mean", "r2_best", "r2_worst"]
+    return filled(
+        table,
+        ["regime", "rule", "months", "months_oos", *fit, "spells", "mean_spell", "longest_spell"],
+    )
+
+
+def register(views: Views) -> None:
+    service, marks, stocks = views.service, Input("marks", "data"), Input("stocks", "value")
+
+    def models_table(run: Run, _: str | None = None) -> pd.DataFrame:
+        return service.table(run, "models", compare_models)
+
+    def large_caps(run: Run) -> pd.DataFrame:
+        return service.table(run, "large caps", lambda tree: LeafStatistics(tree, True).table)
+
+    def leaves_file(run: Run, _: str | None) -> pd.DataFrame:
+        tables = {"all": service.result(run).leaves}
+        tables |= {} if run.panel.cap is None else {"large caps": large_caps(run)}
+        return pd.concat(table.assign(stocks=name) for name, table in tables.items())
+
+    def models(run: Run, result: Result, view: View, universe: str) -> dict[str, Any]:
+        table, suffix = models_table(run), view.value.removeprefix("r2")
+        table = table[table["stocks"] == ("all" if run.panel.cap is None else universe)]
+        table = table[table["regime"] == view.regime] if view.regime else table
+        wide = table[table["model"] == "ols"][["regime", "group", f"n{suffix}"]]
+        columns: list[Any] = ["regime", "group", f"n{suffix}"]
+        for value, heading in _FORECASTS.items():
+            for model in _MODELS:
+                wide[f"{value}_{model}"] = table[table["model"] == model][value + suffix].to_numpy()
+            children = [
+                column(value + suffix, name) | {"field": f"{value}_{model}"}
+                for model, name in _MODELS.items()
+            ]
+            columns.append(
+                {"headerName": heading + ", out of sample" * bool(suffix), "children": children}
+            )
+        return filled(wide, columns, headers=2)
+
+    def leaves(
+        run: Run, result: Result, view: View, marks: dict[str, Any], universe: str
+    ) -> dict[str, Any]:
+        everything = universe == "all" or run.panel.cap is None
+        table = result.labelled(result.leaves if everything else large_caps(run), view.regime)
+        table = with_chance(table, marks, "leaves") if everything else table
+        returns = ["avg_ew", "std_ew", "avg_vw", "std_vw"]
+        return filled(table, ["name", "group", "rule", "n", "r2", "r2_oos", "chance", *returns], 24)
+
+    layer: dict[str, Any] = {"source": "layer"}
+    views.figure("timeline", _timeline, "value regime within_chance truth", extra=[marks], **layer)
+    views.figure("states", states_figure, "truth", **layer)
+    views.figure("regime-tree", regime_tree_figure, "value within_chance", **layer)
+    views.figure("spells", spells_figure, "value regime", **layer)
+    views.figure("regime-mosaic", mosaic_figure, "value regime selected within_chance truth")
+    views.grid("regimes", _regimes, "", extra=[marks], **layer)
+    views.grid("models", models, "value regime", extra=[stocks])
+    views.grid("regime-leaves", leaves, "regime", extra=[marks, stocks])
+    outputs = [
+        Output("newest-regime", "children"),
+        Output("states-card", "hidden"),
+        Output("stocks", "data"),
+    ]
+    views.bind(outputs, _facts, **layer)
+    views.downloads |= {"models": models_table, "regime-leaves": leaves_file}

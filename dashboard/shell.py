@@ -1,0 +1,196 @@
+"""The frame around every page: header, sidebar, status, opening sentence and view controls."""
+
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
+
+from mosaics.dashboard import sidebar, words
+from mosaics.dashboard.figures.style import FONT
+from mosaics.dashboard.pages import inspector, mosaic, regimes
+from mosaics.dashboard.result import node_id
+from mosaics.dashboard.service import Run, Service
+
+PAGES = {
+    "mosaic": ("/", "Mosaic", mosaic.layout),
+    "regimes": ("/regimes", "Regimes", regimes.layout),
+}
+_STORES = (
+    "opened",
+    "preset",
+    "request",
+    "tick",
+    "status",
+    "run",
+    "layer",
+    "marks",
+    "facts",
+    "folded",
+    "wanted",
+)
+
+
+def _named(label: str) -> dict[str, Any]:
+    return {"aria-label": label}
+
+
+def _header() -> Any:
+    links = [
+        dcc.Link(title, href=path, className=f"page-link to-{name}")
+        for name, (path, title, _) in PAGES.items()
+    ]
+    views = [
+        dmc.Select(
+            id="regime",
+            value="0",
+            data=[],
+            display="none",
+            size="xs",
+            w=150,
+            allowDeselect=False,
+            comboboxProps={"width": 320},
+            **_named("Regime in view"),
+        ),
+        dmc.Select(
+            id="selected",
+            data=[],
+            size="xs",
+            w=150,
+            placeholder="Inspect a node…",
+            searchable=True,
+            clearable=True,
+            comboboxProps={"width": 480, "position": "bottom-end"},
+            **_named("Node to inspect"),
+        ),
+        dmc.SegmentedControl(
+            id="value",
+            value="r2",
+            size="xs",
+            **_named("The R² that colours show"),
+            data=[
+                {"value": "r2", "label": "In sample"},
+                {"value": "r2_oos", "label": "Out of sample"},
+            ],
+        ),
+        dmc.ColorSchemeToggle(
+            id="theme",
+            lightIcon="☀",
+            darkIcon="☾",
+            color="gray",
+            **_named("Switch between light and dark"),
+        ),
+    ]
+    brand = html.Div([html.Span(className="logo"), html.H1("Mosaics")], className="brand")
+    return html.Header([brand, html.Nav(links), html.Div(views, className="tools")])
+
+
+def _status() -> Any:
+    return html.Div(
+        [
+            html.Span("Opening the data", id="stage", role="status"),
+            html.Progress(id="progress", max=1, **_named("Progress")),
+            dmc.Button("Cancel", id="cancel", size="compact-xs", variant="default"),
+            dmc.Button("Resume", id="resume", size="compact-xs", variant="default"),
+        ],
+        className="status",
+    )
+
+
+def _opening() -> Any:
+    truth = dmc.Switch(
+        id="truth", label="Show the planted truth", size="xs", color="grape", checked=False
+    )
+    simulated = html.Div(
+        [dmc.Badge("Simulated", color="grape", variant="light"), truth], id="simulated", hidden=True
+    )
+    return html.Div(
+        [
+            html.P(id="sentence"),
+            html.Div(
+                [html.Span(id="about-run", className="about"), simulated], className="run-line"
+            ),
+            html.P(id="planted", hidden=True),
+            html.P(id="notes"),
+        ],
+        className="opening",
+    )
+
+
+def layout() -> Any:
+    results = html.Div([_opening(), html.Div(id="page")], className="results")
+    main = html.Main(
+        [_status(), html.P(id="problem", role="alert"), results, inspector.layout()],
+        id="main",
+        className="running empty",
+    )
+    return dmc.MantineProvider(
+        [
+            dcc.Location(id="address"),
+            dcc.Download(id="download"),
+            *(dcc.Store(id=name) for name in _STORES),
+            _header(),
+            html.Aside(sidebar.layout(), **_named("Settings")),
+            main,
+        ],
+        defaultColorScheme="auto",
+        theme={
+            "fontFamily": FONT,
+            "primaryColor": "blue",
+            "primaryShade": 8,
+            "defaultRadius": "sm",
+        },
+    )
+
+
+def register(app: Dash, service: Service) -> None:
+    def in_browser(name: str, *dependencies: Any, at_start: bool = False) -> None:
+        function = ClientsideFunction("mosaics", name)
+        app.clientside_callback(function, *dependencies, prevent_initial_call=not at_start)
+
+    controls, dataset = {"control": ALL}, Input("dataset", "value")
+    in_browser("change", Input(controls, "value"), dataset, State(controls, "data"))
+    in_browser("assign", Input("opened", "data"), Input("preset", "data"))
+    in_browser("pick", Input({"pick": ALL, "how": ALL}, "n_clicks"))
+    in_browser("cancel", Input("cancel", "n_clicks"))
+    in_browser("resume", Input("resume", "n_clicks"))
+    in_browser("slide", Input("window", "value"))
+    in_browser("show", Input("status", "data"), Input("address", "pathname"), at_start=True)
+    in_browser(
+        "adopt",
+        Input("facts", "data"),
+        State("selected", "value"),
+        State("regime", "value"),
+        State("value", "value"),
+    )
+    in_browser("reveal", Input("truth", "checked"))
+    in_browser("clickGraph", Input({"graph": ALL}, "clickData"))
+    in_browser("clickGrid", Input({"grid": ALL}, "cellClicked"))
+    in_browser("fold", Input("fold", "n_clicks"), State("selected", "value"))
+    in_browser("deselect", Input("close", "n_clicks"))
+    in_browser("highlight", Input("selected", "value"))
+    in_browser("zoom", Input({"graph": ALL}, "relayoutData"))
+    in_browser("download", Input({"download": ALL}, "n_clicks"))
+
+    @app.callback(Output("page", "children"), Input("address", "pathname"))
+    def open_page(address: str) -> Any:
+        by_path = {path: make for path, _, make in PAGES.values()}
+        return by_path.get(address, mosaic.layout)()
+
+    @app.callback(Output("facts", "data"), Input("layer", "data"), prevent_initial_call=True)
+    def describe(data: dict[str, Any]) -> dict[str, Any]:
+        result = service.result(Run.from_browser(data))
+        tree, truth = result.tree, result.tree.panel.truth
+        nodes, regimes = result.labelled(tree.nodes), tree.regimes
+        return {
+            "about": words.about_run(result),
+            "notes": tree.notes,
+            "planted": truth and truth.description,
+            "tested": result.tested,
+            "window": [month.ordinal for month in tree.training_window],
+            "nodes": [{"value": n.id, "label": f"{n.name}: {n.rule}"} for n in nodes.itertuples()],
+            "regimes": [
+                {"value": str(r.regime), "label": f"Regime {r.regime}: {r.rule}"}
+                for r in regimes.itertuples()
+            ],
+            "regimeOf": {node_id(0, r.node): str(r.regime) for r in regimes.itertuples()},
+        }

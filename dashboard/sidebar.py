@@ -1,0 +1,328 @@
+"""The controls that all pages share, and their translation into Settings."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import dash_mantine_components as dmc
+from dash import ALL, Dash, Input, Output, State, ctx, html
+
+from mosaics.dashboard import catalog, glossary
+from mosaics.engine import InputError, Panel, Settings
+from mosaics.engine.data import months
+from mosaics.engine.settings import MAX_DEPTH
+
+_FIELDS = Settings.model_fields
+_REGIMES = {
+    "none": "None",
+    "macro": "Macro states",
+    "calendar": "Calendar breaks",
+    "mixed": "Mixed into one tree",
+    "recessions": "Recessions",
+    "periods": "My own periods",
+}
+# The controls that apply only under some kinds of regime.
+_ONLY_WITH = {
+    "n_regimes": ["macro", "calendar"],
+    "min_regime_months": ["macro", "calendar"],
+    "first_split": ["macro"],
+    "break_rule": ["calendar"],
+    "periods": ["periods"],
+}
+# The paper prints OLS fits. Regimes and breaks use every month.
+PRESETS: dict[str, dict[str, Any]] = {
+    "Cross-section": {"regimes": "none", "depth": 6},
+    "Macro": {"regimes": "macro", "depth": 5, "n_regimes": 3},
+    "Breaks": {"regimes": "calendar", "depth": 5, "n_regimes": 8, "break_rule": "gap"},
+}
+_PRESET_RESETS = (
+    "cuts",
+    "max_leaves",
+    "criterion",
+    "weights",
+    "demean",
+    "min_regime_months",
+    "first_split",
+    "train_start",
+)
+
+
+def control(name: str) -> dict[str, str]:
+    return {"control": name}
+
+
+def settings_from(values: dict[str, Any], panel: Panel) -> Settings:
+    """The pickers choose both predictors and split variables, unless `split_on` has its own."""
+    given = {
+        name: value
+        for name, value in values.items()
+        if name in _FIELDS and value not in (None, "", [])
+        if values["regimes"] in _ONLY_WITH.get(name, _REGIMES)
+    }
+    chosen = values["characteristics"], values["states"]
+    if not chosen[0]:
+        raise InputError("No characteristics are chosen; pick at least one.")
+    everything = {*panel.characteristics, *panel.states}
+    split_on = [
+        name
+        for kind, picked in zip((panel.characteristics, panel.states), chosen, strict=True)
+        for name in [name for name in values["split_on"] if name in kind] or picked
+    ]
+    for name, names in (("predictors", chosen[0] + chosen[1]), ("split_on", split_on)):
+        given[name] = None if set(names) == everything else names
+    if given["model"] == "ols":
+        given.pop("penalty", None)
+    return Settings(**given)
+
+
+def _shown(name: str) -> Any:
+    """A setting's default, as its control holds it."""
+    default = _FIELDS[name].default
+    if isinstance(default, tuple):
+        return list(map(str, default))
+    if isinstance(default, bool):
+        return str(default).lower()
+    return None if name == "first_split" else "" if default is None else default
+
+
+def _label(title: str | None, about: str | None) -> Any:
+    return html.Span(title, title=about, className="term")
+
+
+def _field(kind: Any, name: str, **props: Any) -> Any:
+    label = _label(_FIELDS[name].title, _FIELDS[name].description)
+    made = kind(id=control(name), label=label, size="xs", **{"value": _shown(name)} | props)
+    only: Any = {"data-regimes": " ".join(_ONLY_WITH.get(name, ()))}
+    return html.Div(made, **only) if name in _ONLY_WITH else made
+
+
+def _choice(name: str, options: dict[str, str]) -> Any:
+    data = [{"value": value, "label": label} for value, label in options.items()]
+    return _field(dmc.Select, name, data=data, allowDeselect=False)
+
+
+def _slider(name: str, **props: Any) -> Any:
+    title = _FIELDS[name].title
+    head = [_label(title, _FIELDS[name].description), html.B(id={"readout": name})]
+    slider = dmc.Slider(
+        id=control(name),
+        value=_shown(name),
+        min=1,
+        size="sm",
+        updatemode="drag",
+        label=None,
+        thumbLabel=title,
+        **props,
+    )
+    return html.Div([html.Div(head, className="field-head"), slider], className=f"slider-{name}")
+
+
+def _picker(name: str, title: str, about: str) -> Any:
+    links = [
+        html.Button(word, id={"pick": name, "how": word}, className="link")
+        for word in ("all", "none")
+    ]
+    named: Any = {"aria-label": title}
+    picker = dmc.MultiSelect(
+        id=control(name),
+        value=[],
+        size="xs",
+        searchable=True,
+        clearSearchOnChange=False,
+        maxDropdownHeight=380,
+        comboboxProps={"width": 320, "position": "bottom-start"},
+        className="picker",
+        **named,
+    )
+    return html.Div(
+        [html.Div([_label(title, about), html.Span(links)], className="field-head"), picker]
+    )
+
+
+def _datasets() -> list[dict[str, str]]:
+    return [{"value": name, "label": label} for name, label in catalog.labels().items()]
+
+
+def layout() -> Any:
+    typed: dict[str, Any] = {"debounce": 500}
+    whole = typed | {"allowDecimal": False, "allowNegative": False}
+    presets = [
+        dmc.Button(name, id={"preset": name}, variant="light", size="compact-xs", flex="1 1 auto")
+        for name in PRESETS
+    ]
+    window = [
+        html.Div(
+            _label("Training window", "Later months are out of sample."), className="field-head"
+        ),
+        dmc.RangeSlider(
+            id="window",
+            size="sm",
+            minRange=0,
+            label={"function": "monthLabel"},
+            thumbFromLabel=_FIELDS["train_start"].title,
+            thumbToLabel=_FIELDS["train_end"].title,
+        ),
+        dmc.Group(
+            [
+                dmc.TextInput(
+                    id=control(name),
+                    value="",
+                    size="xs",
+                    debounce=True,
+                    **{"aria-label": _FIELDS[name].title},
+                )
+                for name in ("train_start", "train_end")
+            ],
+            grow=True,
+            gap="xs",
+            mt=8,
+        ),
+    ]
+    more = [
+        _choice("model", {"ridge": "Ridge", "ols": "OLS", "lasso": "Lasso"}),
+        _field(dmc.TextInput, "penalty", debounce=True),
+        _choice("criterion", {"r2": "R² gap", "sharpe": "Sharpe-ratio gap"}),
+        _field(
+            dmc.MultiSelect,
+            "split_on",
+            value=[],
+            searchable=True,
+            clearable=True,
+            placeholder="The predictors",
+        ),
+        _field(dmc.TagsInput, "cuts"),
+        _field(dmc.NumberInput, "max_leaves", placeholder="No limit", min=1, **whole),
+        _field(dmc.Select, "weights", searchable=True, allowDeselect=False),
+        _field(dmc.NumberInput, "winsorize", min=0, max=0.49, step=0.005, **typed),
+        _choice("demean", {"false": "No", "true": "Yes: less each month's mean"}),
+    ]
+    return dmc.Stack(
+        [
+            dmc.Select(
+                id="dataset",
+                label=_label("Data set", "Add your own with: mosaics import FILE --name NAME"),
+                data=_datasets(),
+                value=catalog.DEFAULT,
+                allowDeselect=False,
+                size="xs",
+                comboboxProps={"width": 300, "position": "bottom-start"},
+            ),
+            _picker(
+                "characteristics", "Characteristics", "They predict returns and define splits."
+            ),
+            _picker("states", "Macro states", "They predict returns and define macro regimes."),
+            _choice("regimes", _REGIMES),
+            _field(dmc.NumberInput, "n_regimes", min=2, max=16, **whole),
+            _field(
+                dmc.NumberInput,
+                "min_regime_months",
+                placeholder="Default",
+                min=2,
+                suffix=" months",
+                **whole,
+            ),
+            _field(dmc.Select, "first_split", placeholder="Let the search choose", clearable=True),
+            _choice("break_rule", {"fit": "Fall in squared error", "gap": "Gap, as in the paper"}),
+            _field(dmc.TagsInput, "periods", placeholder="2008-01:2009-06"),
+            _slider("depth", max=MAX_DEPTH),
+            _slider("min_leaf", max=200),
+            html.Div(window),
+            html.Div(
+                [
+                    html.Div(
+                        _label("The paper's analyses", "Its model, depths and windows."),
+                        className="field-head",
+                    ),
+                    dmc.Group(presets, gap=4, wrap="nowrap"),
+                ]
+            ),
+            html.Details([html.Summary("More settings"), dmc.Stack(more, gap="xs", mt="xs")]),
+        ],
+        gap=14,
+    )
+
+
+def _options(names: Sequence[str], macro: bool = False) -> list[dict[str, str]]:
+    meanings = ((name, glossary.meaning(name, macro)) for name in names)
+    return [
+        {"value": name, "label": f"{name} · {text}" if text else name} for name, text in meanings
+    ]
+
+
+def _by_family(panel: Panel) -> list[dict[str, Any]]:
+    groups = {
+        family: [name for name in panel.characteristics if glossary.family(name) == family]
+        for family in (*glossary.FAMILIES, "Other")
+    }
+    return [
+        {"group": family, "items": _options(names)} for family, names in groups.items() if names
+    ]
+
+
+def _leaf_size(panel: Panel) -> tuple[int, int]:
+    """The default leaf size, or a smaller one for few assets, and the slider's end."""
+    assets = int(panel.returns_by_month[panel.returns_by_month > 0].mean())
+    return max(min(_shown("min_leaf"), assets // 8), 1), max(min(assets // 2, 200), 2)
+
+
+def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
+    """The properties of the controls that depend on the data set."""
+    states, families = _options(list(panel.states), macro=True), _by_family(panel)
+    min_leaf, most = _leaf_size(panel)
+    regimes = [
+        {
+            "value": value,
+            "label": f"{label} (no macro data)" if lacking else label,
+            "disabled": lacking,
+        }
+        for value, label in _REGIMES.items()
+        for lacking in [value in ("macro", "mixed") and not states]
+    ]
+    weights = [
+        {"value": "volatility", "label": "Past volatility"},
+        {"value": "equal", "label": "Equal"},
+    ]
+    others = [name for name in panel.columns if name not in ("volatility", "equal")]
+    earned = panel.months[panel.returns_by_month > 0]
+    both = families + [{"group": "Macro states", "items": states}] * bool(states)
+    return {
+        "characteristics": {"data": families, "value": panel.characteristics},
+        "states": {"data": states, "value": list(panel.states), "disabled": not states},
+        "split_on": {"data": both, "value": []},
+        "regimes": {"data": regimes},
+        "first_split": {"data": states, "value": None},
+        "weights": {
+            "data": [*weights, {"group": "Variance in a column", "items": others}],
+            "value": _shown("weights"),
+        },
+        "min_leaf": {"value": min_leaf, "max": most},
+        "window": {"min": earned[0], "max": earned[-1]},
+        "train_start": {"value": ""},
+        "train_end": {"value": ""},
+    }
+
+
+def register(app: Dash) -> None:
+    @app.callback(Output("opened", "data"), Input("dataset", "value"))
+    def open_dataset(name: str) -> dict[str, Any]:
+        """The browser sets these properties all at once, and only then asks for a run."""
+        with suppress(InputError):  # the run that follows says what is wrong
+            return {"dataset": name, "props": _fresh(catalog.open_panel(name))}
+        return {"dataset": name, "props": {}}
+
+    @app.callback(
+        Output("preset", "data"),
+        Input({"preset": ALL}, "n_clicks"),
+        State("dataset", "value"),
+        prevent_initial_call=True,
+    )
+    def choose_preset(clicks: list[int], dataset: str) -> dict[str, Any]:
+        panel, own = catalog.open_panel(dataset), PRESETS[ctx.triggered_id["preset"]]
+        last = months.label(panel.months[panel.returns_by_month > 0][-1])
+        values = {name: _shown(name) for name in _PRESET_RESETS} | own
+        values |= {"model": "ols", "min_leaf": _leaf_size(panel)[0]}
+        values["train_end"] = "" if own["regimes"] == "none" else last
+        return {
+            "props": {name: {"value": value} for name, value in values.items()},
+            "clicks": clicks,
+        }

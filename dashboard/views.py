@@ -1,0 +1,111 @@
+"""Binds figures and tables to the run in view, so that a page only says what goes where."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+from cachelib.serializers import JSONSerializer
+from dash import Dash, Input, Output, State, dcc
+from dash.exceptions import PreventUpdate
+from flask_caching import Cache
+
+from mosaics.dashboard.export import to_csv
+from mosaics.dashboard.figures.style import View
+from mosaics.dashboard.result import Result
+from mosaics.dashboard.service import Run, Service
+
+# Each field of View: the control that holds it, and how to read that.
+_VIEW: dict[str, tuple[Input, Callable[[Any], Any]]] = {
+    "dark": (Input("theme", "computedColorScheme"), lambda scheme: scheme == "dark"),
+    "value": (Input("value", "value"), lambda value: "r2_oos" if value == "r2_oos" else "r2"),
+    "regime": (Input("regime", "value"), int),
+    "selected": (Input("selected", "value"), lambda node: node),
+    "folded": (Input("folded", "data"), lambda nodes: tuple(nodes or ())),
+    "within_chance": (
+        Input("marks", "data"),
+        lambda marks: tuple(marks["within"]) if marks else (),
+    ),
+    "truth": (Input("truth", "checked"), bool),
+}
+_GRID_PROPERTIES = ("rowData", "columnDefs", "style")
+Table = Callable[[Run, str | None], pd.DataFrame]
+
+
+class Views:
+    """`uses` names the fields of View that a figure or table depends on; `extra` are more inputs."""
+
+    def __init__(self, app: Dash, service: Service) -> None:
+        self.app, self.service = app, service
+        self.downloads: dict[str, Table] = {}
+        config = {"CACHE_TYPE": "SimpleCache", "CACHE_THRESHOLD": 300, "CACHE_DEFAULT_TIMEOUT": 0}
+        self._figures = Cache(app.server, config=config | {"CACHE_SERIALIZER": JSONSerializer})
+
+        @app.callback(
+            Output("download", "data"),
+            Input("wanted", "data"),
+            State("run", "data"),
+            State("selected", "value"),
+            prevent_initial_call=True,
+        )
+        def download(wanted: dict[str, Any], data: dict[str, Any], selected: str | None) -> Any:
+            run, name = Run.from_browser(data), wanted["table"]
+            make = self.downloads.get(name, lambda run, _: service.result(run).tables()[name])
+            return dcc.send_string(to_csv(make(run, selected)), f"{run.dataset}-{name}.csv")
+
+    def bind(
+        self,
+        outputs: Sequence[Output],
+        make: Callable[..., Any],
+        uses: str = "",
+        extra: Sequence[Input | State] = (),
+        source: str = "run",
+    ) -> None:
+        """Call `make(run, result, view, *extra)` whenever one of them changes."""
+        fields = uses.split()
+
+        @self.app.callback(
+            list(outputs), Input(source, "data"), *(_VIEW[f][0] for f in fields), *extra
+        )
+        def update(data: dict[str, Any] | None, *values: Any) -> Any:
+            if not data:
+                raise PreventUpdate
+            run = Run.from_browser(data)
+            result = self.service.result(run)
+            view = {
+                field: _VIEW[field][1](value) for field, value in zip(fields, values, strict=False)
+            }
+            # A control can lag a new result by a moment.
+            if view.get("regime", 0) > len(result.tree.regimes):
+                view["regime"] = 0
+            if not result.tested:
+                view["value"] = "r2"
+            return make(run, result, View(**view), *values[len(fields) :])
+
+    def figure(self, name: str, draw: Callable[..., go.Figure], uses: str, **options: Any) -> None:
+        """Fill the graph `name` with `draw(result, view, *extra)`."""
+
+        def make(run: Run, result: Result, view: View, *extra: Any) -> tuple[Any, ...]:
+            key = hashlib.sha256(repr((run.key, name, view, extra)).encode()).hexdigest()
+            if (figure := self._figures.get(key)) is None:
+                figure = json.loads(draw(result, view, *extra).to_json(validate=False))
+                self._figures.set(key, figure)
+            return figure, {"height": figure["layout"]["height"]}
+
+        outputs = [Output({"graph": name}, prop) for prop in ("figure", "style")]
+        self.bind(outputs, make, f"dark {uses}", **options)
+
+    def grid(
+        self, name: str, fill: Callable[..., dict[str, Any]], uses: str, **options: Any
+    ) -> None:
+        """Fill the grid `name` with `fill(run, result, view, *extra)`."""
+
+        def make(*arguments: Any) -> list[Any]:
+            properties = fill(*arguments)
+            return [properties[prop] for prop in _GRID_PROPERTIES]
+
+        self.bind(
+            [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, **options
+        )

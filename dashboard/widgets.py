@@ -1,0 +1,126 @@
+"""The pieces that pages are built from: cards, graphs and tables."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import dash_ag_grid as dag
+import dash_mantine_components as dmc
+import pandas as pd
+from dash import dcc, html
+
+from mosaics.dashboard.glossary import COLUMNS
+
+_GRAPH_CONFIG: Any = {
+    "displaylogo": False,
+    "showSendToCloud": False,  # users' data are licensed
+    "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
+    "toImageButtonOptions": {"format": "svg"},
+}
+_FORMATS = {
+    "percent": ".2%",
+    "share": ".0%",
+    "count": ",d",
+    "one": ".1f",
+    "two": ".2f",
+    "three": ".3f",
+}
+_ROW, _HEADER = 28, 42
+
+
+def card(title: str, about: str, *children: Any, tools: Sequence[Any] = (), **props: Any) -> Any:
+    heading = html.Div([html.H2(title), html.P(about, className="about")])
+    head = html.Div([heading, html.Div(list(tools), className="tools")], className="card-head")
+    return html.Section([head, *children], className="card", **props)
+
+
+def graph(name: str, height: int = 360) -> dcc.Graph:
+    """Clicks on its nodes select them. It is blank until its figure comes."""
+    hidden = {"visible": False}
+    blank = {
+        "xaxis": hidden,
+        "yaxis": hidden,
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+    }
+    return dcc.Graph(
+        id={"graph": name},
+        figure={"layout": blank},
+        config=_GRAPH_CONFIG,
+        responsive=True,
+        style={"height": height},
+        className=f"graph graph-{name}",
+    )
+
+
+def download(table: str) -> Any:
+    label: Any = {"aria-label": f"Download {table} as CSV"}
+    return dmc.Button("CSV", id={"download": table}, variant="default", size="compact-xs", **label)
+
+
+def grid(name: str, **options: Any) -> Any:
+    """Clicks on its rows select the nodes that they name."""
+    table = dag.AgGrid(
+        id={"grid": name},
+        rowData=[],
+        columnDefs=[],
+        defaultColDef={"wrapHeaderText": True, "suppressMovable": True},
+        dashGridOptions={
+            "rowHeight": _ROW,
+            "headerHeight": _HEADER,
+            "tooltipShowDelay": 250,
+            "animateRows": False,
+            "suppressContentVisibilityAuto": True,  # so that tables off screen print too
+            "getRowClass": {"function": "nodeClass(params.data)"},
+        }
+        | options,
+        style={"height": 200},
+    )
+    return html.Div(table, className=f"grid grid-{name}")
+
+
+def column(name: str, heading: str | None = None) -> dict[str, Any]:
+    known, kind, about = COLUMNS[name.removesuffix("_oos")]
+    later = name.endswith("_oos")
+    shared = {
+        "field": name,
+        "headerName": heading or known + " OOS" * later,
+        "headerTooltip": about + " Out of sample." * later,
+        "cellDataType": False,
+    }
+    if kind == "text":
+        wide = name in ("rule", "split")
+        size = (
+            {"minWidth": 300 if name == "rule" else 130, "flex": 5}
+            if wide
+            else {"minWidth": 76, "flex": 1}
+        )
+        return shared | size | ({"tooltipField": name} if wide else {})
+    formatter = f"params.value == null ? '–' : d3.format('{_FORMATS[kind]}')(params.value)"
+    size = {"minWidth": 76 if name == "n" else 68, "flex": 1}
+    return shared | size | {"type": "rightAligned", "valueFormatter": {"function": formatter}}
+
+
+def rows(table: pd.DataFrame, columns: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Only the fields that the columns show, and each row's `id`."""
+    fields = [leaf["field"] for c in columns for leaf in c.get("children", [c])]
+    return table[fields + ["id"] * ("id" in table)].to_dict("records")
+
+
+def filled(
+    table: pd.DataFrame,
+    columns: Sequence[str | dict[str, Any]],
+    most_rows: int = 33,
+    headers: int = 1,
+) -> dict[str, Any]:
+    """A grid's properties. Named columns that have no values are left out."""
+    definitions = [
+        column(c) if isinstance(c, str) else c
+        for c in columns
+        if not isinstance(c, str) or (c in table and (table.empty or table[c].notna().any()))
+    ]
+    height = _ROW * min(max(len(table), 1), most_rows) + headers * _HEADER + 19
+    return {
+        "rowData": rows(table, definitions),
+        "columnDefs": definitions,
+        "style": {"height": height},
+    }

@@ -1,0 +1,115 @@
+"""The sentences that say what was found."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from mosaics.dashboard import glossary
+from mosaics.dashboard.result import Result
+from mosaics.engine import Chance
+from mosaics.engine.evaluate.chance import Layer
+from mosaics.engine.tree.rules import rule_phrases
+
+Chances = Mapping[Layer, Chance]
+FEWEST_DRAWS = 19  # fewer cannot reach p = 0.05
+
+
+def percent(value: float, digits: int = 1) -> str:
+    return "n/a" if pd.isna(value) else f"{100 * value:z.{digits}f}%".replace("-", "−")
+
+
+def settled(chances: Chances, layer: Layer) -> Chance | None:
+    """A layer's chance level, once it has enough draws to mean something."""
+    found = chances.get(layer)
+    return found if found and len(found.draws) >= FEWEST_DRAWS else None
+
+
+def rule_in_words(result: Result, regime: int, node: int) -> str:
+    tree = result.tree
+    states = tree.panel.states
+    parts = []
+    for name, where in rule_phrases(tree.conditions(node, regime), states).items():
+        meaning = glossary.meaning(name, macro=name in states)
+        parts.append(f"{meaning} ({name}) {where}" if meaning else f"{name} {where}")
+    listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
+    rule = tree.regimes["rule"].iloc[regime - 1]
+    when = f", in regime {regime} ({rule})" if result.has_regimes else ""
+    return f"Stocks with {listed}{when}." if parts else f"All stocks{when}."
+
+
+def _both(row: pd.Series) -> str:
+    later = "" if pd.isna(row["r2_oos"]) else f" and {percent(row['r2_oos'])} out of sample"
+    return f"an R² of {percent(row['r2'])} in sample{later}"
+
+
+def _against(chance: Chance | None) -> str:
+    if chance is None:
+        return ""
+    verdict = "beyond" if chance.observed > chance.level else "within"
+    return f", which is {verdict} chance ({percent(chance.level)}; p = {chance.p_value:.2f})"
+
+
+def _market(result: Result) -> str:
+    return "In this simulated market" if result.tree.panel.truth else "In these data"
+
+
+def mosaic_sentence(result: Result, chances: Chances) -> str:
+    leaves = result.leaves
+    best = leaves.loc[leaves["r2"].idxmax()]
+    found = f"{_both(best)}{_against(settled(chances, 'leaves'))}"
+    if len(leaves) == 1:
+        return f"{_market(result)} the tree has no split: one model of all stocks has {found}."
+    where = "all stocks" if best["node"] == 1 else f"the stocks with {best['rule']}"
+    when = f" in regime {best['regime']}" if result.has_regimes else ""
+    return (
+        f"{_market(result)}, {where}{when} are the most predictable, with {found}; {_held(result)}."
+    )
+
+
+def _held(result: Result) -> str:
+    if not result.tested:
+        return "no month is left out of sample to check that"
+    if result.spread.empty:
+        return "too little is out of sample to compare High with Low"
+    own = result.spread.iloc[0]
+    values = f"({percent(own['high'])} against {percent(own['low'])})"
+    if (result.spread["lower"] <= 0).any():
+        return f"out of sample, High did not clearly beat Low {values}"
+    if own["high"] <= 0:
+        return f"High beat Low out of sample {values}, but did no better than a forecast of zero"
+    return f"the ranking held out of sample, where High beat Low {values}"
+
+
+def regime_sentence(result: Result, chances: Chances) -> str:
+    regimes = result.tree.regimes
+    if not result.has_regimes:
+        return (
+            f"{_market(result)}, all months taken as one regime have {_both(regimes.iloc[0])}; "
+            "choose a kind of regime in the sidebar to see when it is higher."
+        )
+    best, worst = (regimes.loc[i] for i in (regimes["r2"].idxmax(), regimes["r2"].idxmin()))
+    return (
+        f"{_market(result)}, returns are most predictable in regime {best['regime']} ({best['rule']}; "
+        f"{best['months']} training months), with {_both(best)}{_against(settled(chances, 'regimes'))}; "
+        f"regime {worst['regime']} ({worst['rule']}) has {_both(worst)}."
+    )
+
+
+def newest_regime(result: Result) -> str:
+    timeline = result.tree.timeline
+    newest = timeline.iloc[-1]
+    since = result.tree.spells.iloc[-1]["first"]
+    rule = result.tree.regimes["rule"].iloc[newest["regime"] - 1]
+    return f"The newest month, {newest['month']}, is in regime {newest['regime']} ({rule}), since {since}."
+
+
+def about_run(result: Result) -> str:
+    tree = result.tree
+    first, last = tree.training_window
+    tested = tree.timeline["month"][tree.timeline["sample"] == "test"]
+    later = f"tested on {tested.iloc[0]} to {tested.iloc[-1]}" if len(tested) else "no test months"
+    returns = "excess returns" if tree.panel.excess else "raw returns"
+    return (
+        f"{len(result.leaves)} {'leaf' if len(result.leaves) == 1 else 'leaves'} · trained on {first} to {last} · {later} · "
+        f"{result.leaves['n'].sum():,} training rows · {returns}"
+    )
