@@ -2,6 +2,15 @@
 (() => {
   const dash = (window.dash_clientside = window.dash_clientside || {});
   const set = (id, props) => dash.set_props(id, props);
+  const known = new Map();
+  const update = (id, props) => {
+    const [key, value] = [JSON.stringify([id, Object.keys(props)]), JSON.stringify(props)];
+    if (known.get(key) !== value) set(id, props);
+    known.set(key, value);
+  }; // as `set`, for properties that nothing else changes
+  // Plain text is written straight to elements that React leaves empty, which saves a render each.
+  const element = (id) => document.getElementById(id);
+  const write = (id, text) => element(id).textContent === (text || "") || (element(id).textContent = text || "");
   const control = (name) => (name === "window" ? name : { control: name });
   const trigger = () => ({ id: dash.callback_context.triggered_id, ...dash.callback_context.triggered[0] });
   const monthLabel = (month) =>
@@ -16,11 +25,12 @@
   let values = {};
   let options = {};
   let facts = null; // about the result in view
-  let status = { state: "running" };
+  let status = { state: "running", text: "Opening the data" };
   let sentences = {};
   let folded = [];
   let page = "mosaic";
-  let settle, poll;
+  let runs = {};
+  let settle, poll, quiet;
 
   /* Requests */
 
@@ -52,24 +62,38 @@
     sentences = { ...sentences, ...status.sentence };
     const partial = status.state === "running" && status.sentence;
     const empty = !sentences[page];
-    const classes = [status.state, page, partial && "partial", empty && "empty", status.again && "polling"];
-    set("main", { className: classes.filter(Boolean).join(" ") });
+    const classes = [status.state, `on-${page}`, partial && "partial", empty && "empty"];
+    element("main").className = classes.filter(Boolean).join(" ");
     const text = status.state === "cancelled" ? "Cancelled. What shows is for earlier settings." : status.text;
-    set("stage", { children: status.state === "error" ? "" : text || "" });
-    set("problem", { children: status.state === "error" ? text : "" });
-    set("progress", { value: String(Math.max(status.fraction || 0, 0.03)) });
-    set("sentence", { children: sentences[page] || "" });
+    write("stage", status.state !== "error" && text);
+    write("problem", status.state === "error" && text);
+    write("sentence", sentences[page]);
+    element("progress").value = Math.max(status.fraction || 0, 0.03);
   }
 
   function describeControls() {
     document.querySelector("aside").dataset.regimes = values.regimes;
     const shown = (name) => `${values[name].length} of ${options[name].length} · search…`;
-    set(control("characteristics"), { placeholder: shown("characteristics") });
-    set(control("states"), { placeholder: options.states.length ? shown("states") : "These data have none" });
+    update(control("characteristics"), { placeholder: shown("characteristics") });
+    update(control("states"), { placeholder: options.states.length ? shown("states") : "These data have none" });
     const ols = values.model === "ols";
-    set(control("penalty"), { disabled: ols, description: ols ? "OLS has no penalty." : "cv, cv-shared or a number" });
-    for (const name of ["depth", "min_leaf"]) set({ readout: name }, { children: values[name] });
+    update(control("penalty"), { disabled: ols, description: ols ? "OLS has no penalty." : "cv, cv-shared or a number" });
+    for (const name of ["depth", "min_leaf"]) write(`readout-${name}`, String(values[name]));
   }
+
+  /* Views on screen get a new run first, so that drawing the others does not hold them up. */
+  function deliver(everywhere) {
+    for (const view of document.querySelectorAll("[data-view]")) {
+      const run = runs[view.dataset.source];
+      const { top, bottom } = view.getBoundingClientRect();
+      const due = everywhere === true || (bottom > 0 && top < innerHeight);
+      if (run && due && view.dataset.key !== run.key && !view.closest("#inspector[hidden]")) {
+        view.dataset.key = run.key;
+        set({ due: view.dataset.view }, { data: run });
+      }
+    }
+  }
+  addEventListener("scroll", deliver, { passive: true });
 
   /* Selection */
 
@@ -150,26 +174,27 @@
       const [first, last] = facts.window.map(monthLabel);
       const nodes = new Set(facts.nodes.map((node) => node.value));
       const several = facts.regimes.length > 1;
-      set("about-run", { children: facts.about });
-      set("notes", { children: facts.notes.join("\n") });
-      set("simulated", { hidden: !facts.planted });
-      set("planted", { children: facts.planted || "" });
+      write("about-run", facts.about);
+      write("notes", facts.notes.join("\n"));
+      update("simulated", { hidden: !facts.planted });
+      write("planted", facts.planted);
       set("window", { value: facts.window });
-      set(control("train_start"), { placeholder: first });
-      set(control("train_end"), { placeholder: last });
-      set("selected", { data: facts.nodes, ...(selected && !nodes.has(selected) && { value: null }) });
-      set("regime", {
-        data: [{ value: "0", label: "All regimes" }, ...facts.regimes],
-        display: several ? "block" : "none",
-        ...(Number(regime) > (several ? facts.regimes.length : 0) && { value: "0" }),
-      });
-      set("value", {
-        data: [
-          { value: "r2", label: "In sample" },
-          { value: "r2_oos", label: facts.tested ? "Out of sample" : "No test months", disabled: !facts.tested },
-        ],
-        ...(!facts.tested && value !== "r2" && { value: "r2" }),
-      });
+      update(control("train_start"), { placeholder: first });
+      update(control("train_end"), { placeholder: last });
+      update("selected", { data: facts.nodes });
+      update("regime", { data: [{ value: "0", label: "All regimes" }, ...facts.regimes], display: several ? "block" : "none" });
+      const later = { value: "r2_oos", label: facts.tested ? "Out of sample" : "No test months", disabled: !facts.tested };
+      update("value", { data: [{ value: "r2", label: "In sample" }, later] });
+      if (selected && !nodes.has(selected)) set("selected", { value: null });
+      if (Number(regime) > (several ? facts.regimes.length : 0)) set("regime", { value: "0" });
+      if (!facts.tested && value !== "r2") set("value", { value: "r2" });
+    },
+
+    receive(run, layer) {
+      runs = { run, layer };
+      deliver();
+      clearTimeout(quiet);
+      quiet = setTimeout(deliver, 400, true);
     },
 
     reveal(shown) {
@@ -199,7 +224,8 @@
     },
 
     highlight(selected) {
-      set("inspector", { hidden: !selected });
+      element("inspector").hidden = !selected;
+      deliver();
       const sheet = (document.adoptedStyleSheets[0] ??= new CSSStyleSheet());
       sheet.replaceSync(selected ? `.ag-row.node-${CSS.escape(selected)} { background: var(--selected-row); }` : "");
     },

@@ -1,9 +1,14 @@
 """What the benchmarks share: the paper-size market, a stopwatch and the report's lines."""
 
+import os
 import platform
 import statistics
+import subprocess
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import llvmlite.binding
 
@@ -51,3 +56,16 @@ def machine() -> None:
 def line(what: str, value: str, target: str = "", met: bool = True) -> None:
     verdict = f"  ({target}: {'met' if met else 'MISSED'})" if target else ""
     print(f"{what:<58}{value}{verdict}", flush=True)
+
+
+@contextmanager
+def serving(home: str, **environment: str) -> Iterator[tuple[str, int]]:
+    """The address and process number of a dashboard on a free port."""
+    command = [str(Path(sys.executable).with_name("mosaics")), "serve", "--port", "0"]
+    variables = os.environ | {"MOSAICS_HOME": home} | environment
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as server:
+        try:
+            assert server.stdout
+            yield server.stdout.readline().split()[3], server.pid
+        finally:
+            server.terminate()

@@ -87,7 +87,7 @@ def _header() -> Any:
 def _status() -> Any:
     return html.Div(
         [
-            html.Span("Opening the data", id="stage", role="status"),
+            html.Span(id="stage", role="status"),
             html.Progress(id="progress", max=1, **_named("Progress")),
             dmc.Button("Cancel", id="cancel", size="compact-xs", variant="default"),
             dmc.Button("Resume", id="resume", size="compact-xs", variant="default"),
@@ -162,6 +162,7 @@ def register(app: Dash, service: Service) -> None:
         State("regime", "value"),
         State("value", "value"),
     )
+    in_browser("receive", Input("run", "data"), Input("layer", "data"), Input({"due": ALL}, "id"), at_start=True)
     in_browser("reveal", Input("truth", "checked"))
     in_browser("clickGraph", Input({"graph": ALL}, "clickData"))
     in_browser("clickGrid", Input({"grid": ALL}, "cellClicked"))

@@ -103,7 +103,7 @@ def _choice(name: str, options: dict[str, str]) -> Any:
 
 def _slider(name: str, **props: Any) -> Any:
     title = _FIELDS[name].title
-    head = [_label(title, _FIELDS[name].description), html.B(id={"readout": name})]
+    head = [_label(title, _FIELDS[name].description), html.B(id=f"readout-{name}")]
     slider = dmc.Slider(
         id=control(name),
         value=_shown(name),

@@ -57,18 +57,17 @@ class Views:
 
     def bind(
         self,
+        name: str,
         outputs: Sequence[Output],
         make: Callable[..., Any],
         uses: str = "",
-        extra: Sequence[Input | State] = (),
-        source: str = "run",
+        extra: Sequence[Input] = (),
     ) -> None:
-        """Call `make(run, result, view, *extra)` whenever one of them changes."""
+        """Call `make(run, result, view, *extra)` when one changes, with the run of view `name`."""
         fields = uses.split()
+        inputs = Input({"due": name}, "data"), *(_VIEW[field][0] for field in fields), *extra
 
-        @self.app.callback(
-            list(outputs), Input(source, "data"), *(_VIEW[f][0] for f in fields), *extra
-        )
+        @self.app.callback(list(outputs), *inputs, prevent_initial_call=True)
         def update(data: dict[str, Any] | None, *values: Any) -> Any:
             if not data:
                 raise PreventUpdate
@@ -84,7 +83,7 @@ class Views:
                 view["value"] = "r2"
             return make(run, result, View(**view), *values[len(fields) :])
 
-    def figure(self, name: str, draw: Callable[..., go.Figure], uses: str, **options: Any) -> None:
+    def figure(self, name: str, draw: Callable[..., go.Figure], uses: str, extra: Sequence[Input] = ()) -> None:
         """Fill the graph `name` with `draw(result, view, *extra)`."""
 
         def make(run: Run, result: Result, view: View, *extra: Any) -> tuple[Any, ...]:
@@ -95,10 +94,10 @@ class Views:
             return figure, {"height": figure["layout"]["height"]}
 
         outputs = [Output({"graph": name}, prop) for prop in ("figure", "style")]
-        self.bind(outputs, make, f"dark {uses}", **options)
+        self.bind(name, outputs, make, f"dark {uses}", extra)
 
     def grid(
-        self, name: str, fill: Callable[..., dict[str, Any]], uses: str, **options: Any
+        self, name: str, fill: Callable[..., dict[str, Any]], uses: str, extra: Sequence[Input] = ()
     ) -> None:
         """Fill the grid `name` with `fill(run, result, view, *extra)`."""
 
@@ -106,6 +105,5 @@ class Views:
             properties = fill(*arguments)
             return [properties[prop] for prop in _GRID_PROPERTIES]
 
-        self.bind(
-            [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, **options
+        self.bind(name, [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, extra
         )

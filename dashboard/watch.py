@@ -16,7 +16,7 @@ from mosaics.dashboard.sidebar import settings_from
 from mosaics.engine import InputError
 from mosaics.engine.work import COMPILING
 
-_WAIT = 0.4  # seconds that a poll waits for its job
+_WAIT = 0.5  # seconds that a poll waits for its job
 _SOON, _LATER = 50, 1000  # milliseconds until the next poll
 
 

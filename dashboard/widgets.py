@@ -33,7 +33,16 @@ def card(title: str, about: str, *children: Any, tools: Sequence[Any] = (), **pr
     return html.Section([head, *children], className="card", **props)
 
 
-def graph(name: str, height: int = 360) -> dcc.Graph:
+def _view(name: str, component: Any, source: str) -> Any:
+    """The browser hands a view its run when it is on screen, or once things are quiet.
+
+    `source` is "run", or "layer" for a view that can show regimes before their trees are grown.
+    """
+    data: Any = {"data-view": name, "data-source": source}
+    return html.Div([component, dcc.Store(id={"due": name})], **data)
+
+
+def graph(name: str, height: int = 360, source: str = "run") -> Any:
     """Clicks on its nodes select them. It is blank until its figure comes."""
     hidden = {"visible": False}
     blank = {
@@ -42,7 +51,7 @@ def graph(name: str, height: int = 360) -> dcc.Graph:
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
     }
-    return dcc.Graph(
+    plot = dcc.Graph(
         id={"graph": name},
         figure={"layout": blank},
         config=_GRAPH_CONFIG,
@@ -50,6 +59,7 @@ def graph(name: str, height: int = 360) -> dcc.Graph:
         style={"height": height},
         className=f"graph graph-{name}",
     )
+    return _view(name, plot, source)
 
 
 def download(table: str) -> Any:
@@ -57,7 +67,7 @@ def download(table: str) -> Any:
     return dmc.Button("CSV", id={"download": table}, variant="default", size="compact-xs", **label)
 
 
-def grid(name: str, **options: Any) -> Any:
+def grid(name: str, source: str = "run", **options: Any) -> Any:
     """Clicks on its rows select the nodes that they name."""
     table = dag.AgGrid(
         id={"grid": name},
@@ -75,7 +85,7 @@ def grid(name: str, **options: Any) -> Any:
         | options,
         style={"height": 200},
     )
-    return html.Div(table, className=f"grid grid-{name}")
+    return _view(name, html.Div(table, className=f"grid grid-{name}"), source)
 
 
 def column(name: str, heading: str | None = None) -> dict[str, Any]:

@@ -148,7 +148,7 @@ def register(views: Views) -> None:
         return _members(result, _node(result, selected))
 
     texts = ("node-title", "node-rule", "node-facts", "splits-title", "members-title")
-    views.bind([Output(name, "children") for name in texts], _describe, "selected within_chance")
+    views.bind("splits", [Output(name, "children") for name in texts], _describe, "selected within_chance")
     views.figure("coefficients", of_node(coefficients_figure), "selected")
     views.figure("growth", of_node(growth_figure), "selected")
     views.grid("splits", _splits_grid, "selected")

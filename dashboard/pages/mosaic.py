@@ -127,4 +127,4 @@ def register(views: Views) -> None:
         extra=[Input("marks", "data"), Input("leaf-panel", "value")],
     )
     outputs = [Output(f"axis-{axis}", prop) for prop in ("placeholder", "data") for axis in _AXES]
-    views.bind(outputs, axis_options, extra=axes)
+    views.bind("deciles", outputs, axis_options, extra=axes)

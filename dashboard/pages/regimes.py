@@ -32,24 +32,24 @@ def layout() -> list[Any]:
             "Each spell stands at its regime's R². † within chance. Drag to zoom every time axis; "
             "click a regime to narrow the pages to it.",
             html.P(id="newest-regime"),
-            graph("timeline", 380),
+            graph("timeline", 380, "layer"),
             tools=[download("spells")],
         ),
         card(
             "The macro states",
             "Each series against its own last ten years. Above the line is high.",
-            graph("states"),
+            graph("states", 400, "layer"),
             id="states-card",
         ),
         html.Div(mosaic_card("regime-mosaic"), className="needs-trees"),
         card(
             "The regime tree",
             "Months that meet a rule go up. Each node shows its R² in sample | out of sample.",
-            graph("regime-tree", 200),
-            grid("regimes"),
+            graph("regime-tree", 200, "layer"),
+            grid("regimes", "layer"),
             tools=[download("regimes")],
         ),
-        card("How long regimes last", "Each dot is one unbroken spell.", graph("spells", 200)),
+        card("How long regimes last", "Each dot is one unbroken spell.", graph("spells", 200, "layer")),
         html.Div(
             [
                 card(
@@ -143,13 +143,12 @@ def register(views: Views) -> None:
         returns = ["avg_ew", "std_ew", "avg_vw", "std_vw"]
         return filled(table, ["name", "group", "rule", "n", "r2", "r2_oos", "chance", *returns], 24)
 
-    layer: dict[str, Any] = {"source": "layer"}
-    views.figure("timeline", _timeline, "value regime within_chance truth", extra=[marks], **layer)
-    views.figure("states", states_figure, "truth", **layer)
-    views.figure("regime-tree", regime_tree_figure, "value within_chance", **layer)
-    views.figure("spells", spells_figure, "value regime", **layer)
+    views.figure("timeline", _timeline, "value regime within_chance truth", extra=[marks])
+    views.figure("states", states_figure, "truth")
+    views.figure("regime-tree", regime_tree_figure, "value within_chance")
+    views.figure("spells", spells_figure, "value regime")
     views.figure("regime-mosaic", mosaic_figure, "value regime selected within_chance truth")
-    views.grid("regimes", _regimes, "", extra=[marks], **layer)
+    views.grid("regimes", _regimes, "", extra=[marks])
     views.grid("models", models, "value regime", extra=[stocks])
     views.grid("regime-leaves", leaves, "regime", extra=[marks, stocks])
     outputs = [
@@ -157,5 +156,5 @@ def register(views: Views) -> None:
         Output("states-card", "hidden"),
         Output("stocks", "data"),
     ]
-    views.bind(outputs, _facts, **layer)
+    views.bind("timeline", outputs, _facts)
     views.downloads |= {"models": models_table, "regime-leaves": leaves_file}
