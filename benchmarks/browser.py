@@ -11,23 +11,23 @@ import time
 from playwright.sync_api import Page, sync_playwright
 from timing import line, machine, serving
 
-# Resolves, in milliseconds since the key press, when each named chart has been drawn anew.
-_WATCH = """names => { window.drawn = Promise.all(names.map(name => new Promise(resolve => {
+# Resolves, in milliseconds since the key press, when the tree has been drawn anew.
+_WATCH = """() => { window.drawn = new Promise(resolve => {
     let start;
     addEventListener("keydown", () => { start = performance.now(); }, {capture: true});
-    document.querySelector(`.graph-${name} .js-plotly-plot`)
+    document.querySelector(".graph-tree .js-plotly-plot")
         .once("plotly_afterplot", () => resolve(performance.now() - start));
-}))); }"""
+}); }"""
 
 
-def change(page: Page, slider: str, key: str) -> tuple[float, float]:
-    """Seconds until the tree is drawn, and until the last chart is."""
+def change(page: Page, slider: str, key: str) -> float:
+    """Seconds until the tree is drawn."""
     page.get_by_role("slider", name=slider).focus()
-    page.evaluate(_WATCH, ["tree", "mosaic", "deciles", "transitions"])
+    page.evaluate(_WATCH)
     page.keyboard.press(key)
-    times = page.evaluate("window.drawn")
-    time.sleep(0.5)
-    return times[0] / 1000, max(times) / 1000
+    milliseconds = page.evaluate("window.drawn")
+    time.sleep(1.5)
+    return milliseconds / 1000
 
 
 def main() -> None:
@@ -47,8 +47,8 @@ def main() -> None:
                 ("A change back, to a cached result", "Depth", "ArrowRight"),
                 ("A change of window, every node new", "Last training month", "ArrowLeft"),
             ):
-                tree, last = map(statistics.median, zip(*(change(page, slider, key) for _ in range(3)), strict=True))
-                line(what, f"{tree:.2f} s to the tree, {last:.2f} s to all charts", "aim 0.5 s", tree <= 0.5)
+                took = statistics.median(change(page, slider, key) for _ in range(3))
+                line(what, f"{took:.2f} s", "aim 0.5 s", took <= 0.5)
 
 
 if __name__ == "__main__":

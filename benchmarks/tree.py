@@ -89,9 +89,10 @@ def main() -> None:
         "≤ 2×",
         tuned <= 2 * fixed,
     )
+    table = seconds(lambda: grow(panel, train_end=ALL_MONTHS).leaves, repeats=3)
+    line("  its leaf table, with rank ICs and portfolios", f"{table:.2f} s")
     lasso = cold(panel, partial(grow, panel, train_end=ALL_MONTHS, model="lasso"), repeats=1)
     line("Tuned lasso, with eight macro states", f"{lasso:.2f} s")
-    line("The leaf table, with rank ICs and portfolios", f"{seconds(lambda: run().leaves):.2f} s")
 
     ours = seconds(lambda: prepare(panel, Settings()), panel.derived.clear, repeats=3)
     frame = pd.DataFrame(dict(panel.columns))

@@ -170,6 +170,17 @@ def blend(_: Any, a: Any, b: Any, last: Any) -> Any:
 
 
 @intrinsic
+def above(_: Any, a: Any, b: Any) -> Any:
+    """One in each lane where a > b, and zero elsewhere."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        one, zero = (ir.Constant(args[0].type, [value] * a.lanes) for value in (1.0, 0.0))
+        return builder.select(builder.fcmp_ordered(">", *args), one, zero)
+
+    return a(a, b), emit
+
+
+@intrinsic
 def sqrt(_: Any, a: Any) -> Any:
     return a(a), lambda _, builder, __, args: _call(builder, "sqrt", a, args)
 

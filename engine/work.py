@@ -6,9 +6,9 @@ run can hang or return wrong numbers.
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -41,7 +41,7 @@ _PROGRESS: ContextVar[_Progress | None] = ContextVar("progress", default=None)
 
 @contextmanager
 def watched_by(watcher: Watcher) -> Iterator[None]:
-    """Call `watcher(stage, fraction)` often during the work in this block.
+    """Call `watcher(stage, fraction)` often, from any thread, during the work in this block.
 
     An exception from the watcher cancels the work, and leaves every cache valid.
     """
@@ -79,29 +79,32 @@ def report(stage: str, fraction: float) -> None:
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`task` on each item, in order. The results do not depend on the number of threads.
 
-    The calling thread works too, so a small job never queues behind a large one.
+    The calling thread works too, so a small job never queues behind a large one, and calls can nest.
     """
     todo = list(items)
     results: dict[int, Result] = {}
     tickets = itertools.count()
     stopped = False
 
-    def work(progress: _Progress | None) -> None:
-        while not stopped and (index := next(tickets)) < len(todo):
-            if progress:
-                progress.watcher(progress.stage, progress.fraction)
-            results[index] = task(todo[index])
+    def work() -> None:
+        nonlocal stopped
+        try:
+            while not stopped and (index := next(tickets)) < len(todo):
+                if progress := _PROGRESS.get():
+                    progress.watcher(progress.stage, progress.fraction)
+                results[index] = task(todo[index])
+        except BaseException:
+            stopped = True
+            raise
 
-    helpers = [_POOL.submit(work, None) for _ in range(min(THREADS, len(todo)) - 1)]
+    helpers = [_POOL.submit(copy_context().run, work) for _ in range(min(THREADS, len(todo)) - 1)]
     try:
-        work(_PROGRESS.get())
-    except BaseException:
-        stopped = True
-        raise
+        work()
     finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        started = [helper for helper in helpers if not helper.cancel()]
+        wait(started)
+    for helper in started:
+        helper.result()
     return [results[index] for index in range(len(todo))]
 
 

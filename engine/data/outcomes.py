@@ -9,18 +9,19 @@ from mosaics.engine.data.panel import Panel
 from mosaics.engine.errors import unknown
 from mosaics.engine.work import in_parallel, kernel, report
 
-TARGET, WEIGHT, MONTH, EARNED = range(4)
+OUTCOMES = 4
+EARNED, TARGET, WEIGHT, MONTH = range(OUTCOMES)
 _WINDOW, _NEEDED = 36, 12  # months of history for a variance
 _FLOOR = 1 / 25  # of the month's median variance, so that a stale price cannot own a fit
 
 
 def outcomes(panel: Panel, winsorize: float, demean: bool, weights: str) -> np.ndarray:
-    """(rows, 4) float32: target, weight, position in `panel.months`, and what a portfolio earns.
+    """(rows, 4) float32: what a portfolio earns, target, weight, and position in `panel.months`.
 
     They lie side by side because the kernels visit rows out of order.
     """
     report("Clipping returns and weighting rows", 0)
-    table = simd.aligned((len(panel), 4), np.float32)
+    table = simd.aligned((len(panel), OUTCOMES), np.float32)
     table[:, TARGET], table[:, WEIGHT] = in_parallel(
         lambda make: make(),
         [lambda: target(panel, winsorize, demean), lambda: row_weights(panel, weights)],

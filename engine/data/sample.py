@@ -54,6 +54,7 @@ class Sample:
     window: Window
     ranks: Ranks
     outcomes: np.ndarray
+    for_scans: np.ndarray  # rows that end with the outcomes; see `Ranks.beside`
     is_draw: bool = False  # whether the outcomes are a chance draw's, not the panel's
     derived: dict[str, Memo] = field(default_factory=dict, init=False)
 
@@ -76,9 +77,8 @@ class Sample:
     @cached_property
     def key(self) -> Hashable:
         """All that the moments of a given set of rows depend on."""
-        s = self.settings
         scaled_on = self.window.train.tobytes() if self.columns.states else None
-        return s.winsorize, s.demean, s.weights, self.columns.predictors, scaled_on
+        return _outcome_key(self.settings), self.columns.predictors, scaled_on
 
     def memo(self, name: str, cap: int) -> Memo:
         """A cache on the panel. A chance draw's nodes never recur, so it keeps its own."""
@@ -106,11 +106,16 @@ def prepare(panel: Panel, settings: Settings) -> Sample:
     columns = choose_columns(panel, settings)
     window = choose_window(panel, settings, columns)
     table = outcomes_of(panel, settings)
-    return Sample(panel, settings, columns, window, ranks_of(panel, columns.ranked), table)
+    ranks = ranks_of(panel, columns.ranked)
+    return Sample(panel, settings, columns, window, ranks, table, ranks.beside(_outcome_key(settings), table))
+
+
+def _outcome_key(settings: Settings) -> tuple[float, bool, str]:
+    return settings.winsorize, settings.demean, settings.weights
 
 
 def outcomes_of(panel: Panel, settings: Settings) -> np.ndarray:
-    key = settings.winsorize, settings.demean, settings.weights
+    key = _outcome_key(settings)
     return memo(panel, "outcomes", 32 * len(panel)).fetch(key, lambda: outcomes(panel, *key))
 
 

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from mosaics.engine.data.outcomes import MONTH, TARGET, WEIGHT
+from mosaics.engine.data.outcomes import MONTH, OUTCOMES, TARGET, WEIGHT
 from mosaics.engine.simd import (
+    above,
     blend,
     broadcast,
     fma,
@@ -59,40 +60,40 @@ def cell_keys(
     columns: np.ndarray,
     cuts: np.ndarray,
     groups: np.ndarray,
+    places: np.ndarray,
     keys: np.ndarray,
     start: int,
     stop: int,
 ) -> None:
-    """Set keys[g, i] to the cell of rows[i] in group g: a number with one digit, a bin, a column.
+    """Set keys[g, i] to the cell of rows[i] in group g: a number whose digits are columns' bins.
 
-    ranks (N, width) float32; group g is columns[groups[g]:groups[g + 1]]; keys (G, n) uint16.
+    Group g is columns[groups[g]:groups[g + 1]]. places[c, g] is what column c's digit is worth in
+    group g, so the keys of eight rows and a vector of groups are one small matrix product.
     """
-    width, base, batch = ranks.shape[1], np.float32(len(cuts) + 1), 64
-    block, values, cells = (
-        np.empty((batch, width + 16), np.float32),
-        np.empty(batch, np.float32),
-        np.empty(batch, np.float32),
-    )
-    for at in range(start, stop, batch):
-        count = min(batch, stop - at)
-        for i in range(count):
-            ahead = rows[min(at + i + 16, stop - 1)] * width
-            for j in range(0, width, lanes(ranks)):
-                prefetch(ranks, ahead + j)
-                store(block, i * (width + 16) + j, load(ranks, rows[at + i] * width + j))
-        for g in range(len(groups) - 1):
-            for i in range(batch):
-                cells[i] = 0
-            for c in range(groups[g], groups[g + 1]):
-                column = np.uint64(columns[c])
-                for i in range(batch):
-                    values[i] = block[i, column]
-                    cells[i] *= base
-                for cut in cuts:
-                    for i in range(batch):
-                        cells[i] += np.float32(values[i] > cut)
-            for i in range(count):
-                keys[g, np.uint64(at + i)] = cells[i]
+    width, step, sums, count = ranks.shape[1], lanes(ranks), registers(ranks), len(keys)
+    stride = width + step
+    bins, found = np.empty((8, stride), np.float32), np.empty((8, step), np.float32)
+    for at in range(start, stop, 8):
+        for i in range(8):
+            row, ahead = rows[min(at + i, stop - 1)], rows[min(at + i + 16, stop - 1)]
+            for j in range(0, width, step):
+                prefetch(ranks, ahead * width + j)
+                values, bin_ = load(ranks, row * width + j), zeros(ranks)
+                for k in range(len(cuts)):
+                    bin_ = bin_ + above(values, broadcast(cuts, k))
+                store(bins, i * stride + j, bin_)
+        for first in range(0, count, step):
+            for i in range(8):
+                sums[i] = zeros(ranks)
+            for c in range(groups[first], groups[min(first + step, count)]):
+                place = load(places, c * places.shape[1] + first)
+                for i in range(8):
+                    sums[i] = fma(broadcast(bins, i * stride + columns[c]), place, sums[i])
+            for i in range(8):
+                store(found, i * step, sums[i])
+            for g in range(min(step, count - first)):
+                for i in range(min(8, stop - at)):
+                    keys[np.uint64(first + g), np.uint64(at + i)] = found[i, g]
 
 
 @kernel
@@ -124,20 +125,20 @@ def _gather(
     weights: np.ndarray,
 ) -> None:
     """Copy rows into `block`, a vector at a time. Each copy overwrites the last one's overrun."""
-    stride, width = block.shape[1], ranks.shape[1]
+    stride, width, last = block.shape[1], ranks.shape[1], outcomes.shape[1] - OUTCOMES
     for c in range(len(copies)):
         source, target = copies[c, 0], copies[c, 1]
         for i in range(len(rows)):
             store(block, i * stride + target, load_as(ranks, rows[i] * width + source, block))
     for j in range(0, size - 1 - characteristics, lanes(block)):
         for i in range(len(rows)):
-            month = np.int64(outcomes[np.uint64(rows[i]), MONTH])
+            month = np.int64(outcomes[np.uint64(rows[i]), last + MONTH])
             store(
                 block, i * stride + characteristics + j, load(monthly, month * monthly.shape[1] + j)
             )
     for i in range(len(rows)):
-        block[i, np.uint64(size - 1)] = outcomes[np.uint64(rows[i]), TARGET]
-        weights[i] = outcomes[np.uint64(rows[i]), WEIGHT]
+        block[i, np.uint64(size - 1)] = outcomes[np.uint64(rows[i]), last + TARGET]
+        weights[i] = outcomes[np.uint64(rows[i]), last + WEIGHT]
 
 
 @inlined
@@ -215,9 +216,9 @@ def _add_block(
         due = min(int((t + 1) * pace) + 1, len(upcoming))
         for i in range(fetched, due):
             row = upcoming[np.uint64(i)]
-            prefetch(outcomes, row * outcomes.shape[1])
-            for line in range(0, width, 16):
-                prefetch(ranks, row * width + line)
+            prefetch(outcomes, (row + 1) * outcomes.shape[1] - 1)
+            for line in range(0, 64, 16):  # any more of a row follows by itself
+                prefetch(ranks, row * width + min(line, width - 1))
         fetched, column, first, height = due, plan[t, 0], plan[t, 1], plan[t, 2]
         if first == column:
             _diagonal(block, weights, strip, count, column, sums)

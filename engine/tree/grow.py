@@ -69,8 +69,10 @@ def _rebuild(table: pd.DataFrame) -> list[Node]:
     """Nodes as the grower left them, less their candidates."""
     nodes = {1: Node(1, 0)}
     for row in table[~table["leaf"]].itertuples():
-        children = nodes[row.node].divide(Split(row.variable, row.cut), row.split, (0, 0))
-        nodes |= {child.number: child for child in children}
+        node = nodes[row.node]
+        node.divide(Split(row.variable, row.cut), (0, 0))
+        node.order = row.split
+        nodes |= {child.number: child for child in node.children}
     return [nodes[number] for number in sorted(nodes)]
 
 

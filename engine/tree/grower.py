@@ -11,6 +11,7 @@ import numpy as np
 
 from mosaics.engine.tree.fit import Fits, r_squared
 from mosaics.engine.tree.rules import Condition, Split
+from mosaics.engine.work import in_parallel
 
 TIE = 1e-7
 
@@ -83,13 +84,12 @@ class Node:
         """What identifies this node's rows from one tree to the next."""
         return frozenset(self.conditions)
 
-    def divide(self, split: Split, order: int, sizes: Iterable[float]) -> list["Node"]:
-        self.split, self.order = split, order
+    def divide(self, split: Split, sizes: Iterable[float]) -> None:
+        self.split = split
         self.children = [
             Node(2 * self.number + side, size, self, (*self.conditions, (split, side == 0)))
             for side, size in enumerate(sizes)
         ]
-        return self.children
 
 
 @dataclass(frozen=True)
@@ -117,26 +117,42 @@ def grow_nodes(
 
     Returns every node, by number.
     """
+    offers: dict[Node, tuple[float, int]] = {}  # the score and position of each node's best split
+
+    def offer(node: Node) -> None:
+        """Give a node the children that it will have if its turn comes."""
+        if node.candidates or node.depth == limits.depth or node.size < 2 * limits.min_size:
+            return
+        found = node.candidates = search(node)
+        best = found.best(limits.allowed(found) & limits.large_enough(found) & found.improves)
+        if first and node.number == 1:
+            best = found.splits.index(first)
+        if best is not None:
+            offers[node] = found.score[best], best
+            node.divide(found.splits[best], found.size[best])
+
+    def explore(node: Node) -> None:
+        for child in node.children:
+            offer(child)
+        in_parallel(explore, [child for child in node.children if child.children])
+
     nodes = [Node(1, size)]
-    offers: dict[Node, tuple[Candidates, int]] = {}
-    fresh = nodes[:]
-    while limits.leaves is None or len(nodes) // 2 + 1 < limits.leaves:
-        for node in fresh:
-            if node.depth != limits.depth and node.size >= 2 * limits.min_size:
-                found = node.candidates = search(node)
-                best = found.best(
-                    limits.allowed(found) & limits.large_enough(found) & found.improves
-                )
-                if first and node.number == 1:
-                    best = found.splits.index(first)
-                if best is not None:
-                    offers[node] = found, best
-        if not offers:
+    if limits.leaves is None:  # then every offer is taken, so branches can be searched side by side
+        offer(nodes[0])
+        explore(nodes[0])
+    leaves = nodes[:]
+    while len(leaves) != limits.leaves:
+        for leaf in leaves[-2:]:
+            offer(leaf)
+        if not (ready := [leaf for leaf in leaves if leaf in offers]):
             break
-        top = max(found.score[best] for found, best in offers.values())
-        tied = [node for node, (found, best) in offers.items() if not found.score[best] < top - TIE]
-        node = min(tied, key=lambda node: (offers[node][1], node.number))
-        found, best = offers.pop(node)
-        fresh = node.divide(found.splits[best], len(nodes) // 2 + 1, found.size[best])
-        nodes += fresh
+        top = max(offers[leaf][0] for leaf in ready)
+        tied = (leaf for leaf in ready if not offers[leaf][0] < top - TIE)
+        node = min(tied, key=lambda leaf: (offers[leaf][1], leaf.number))
+        node.order = len(leaves)
+        leaves.remove(node)
+        leaves += node.children
+        nodes += node.children
+    for leaf in leaves:
+        leaf.split, leaf.children = None, []
     return sorted(nodes, key=lambda node: node.number)

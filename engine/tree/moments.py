@@ -17,7 +17,7 @@ from mosaics.engine.tree import gram
 from mosaics.engine.work import chunks, in_parallel
 
 WEIGHTED, PLAIN = 0, 1
-_CELL_COST = 12  # closing a cell takes about as long as adding this many rows
+_CELL_COST = 14  # closing a cell takes about as long as adding this many rows
 _MAX_CELLS = 2**16  # keys are uint16
 _TASK_ROWS = 2**16
 
@@ -65,13 +65,13 @@ class Design:
 
     ranks: np.ndarray  # (N, width) float32
     columns: np.ndarray  # the columns of `ranks` that are predictors, ascending
-    outcomes: np.ndarray  # (N, 4) float32, as `outcomes.py` makes them
+    outcomes: np.ndarray  # float32 rows that end with the target, the weight and the month
     macro: np.ndarray  # (months, M) float64, centred so that float32 products keep their precision
 
     @classmethod
     def of(cls, sample: Sample) -> "Design":
         columns = sample.ranks.positions(sample.columns.characteristics)
-        return cls(sample.ranks.values, columns, sample.outcomes, sample.macro - sample.centres)
+        return cls(sample.ranks.values, columns, sample.for_scans, sample.macro - sample.centres)
 
     @property
     def size(self) -> int:
@@ -171,10 +171,11 @@ def _scan(
     groups = _groups(len(rows), len(columns), bins)
     digits = np.diff(groups).tolist()
     keys = np.empty((len(digits), len(rows)), np.uint16)
-    in_parallel(
-        lambda s: gram.cell_keys(design.ranks, rows, columns, cuts, groups, keys, s.start, s.stop),
-        chunks(len(rows), _TASK_ROWS // 8),
-    )
+    places = simd.aligned((len(columns), len(digits)), np.float32)
+    for group, (first, stop) in enumerate(pairwise(groups)):
+        places[first:stop, group] = bins ** np.arange(stop - first)[::-1]
+    inputs = design.ranks, rows, columns, cuts, groups, places, keys
+    in_parallel(lambda s: gram.cell_keys(*inputs, s.start, s.stop), chunks(len(rows), _TASK_ROWS // 2))
     ordered = in_parallel(
         lambda g: gram.sort_by_cell(keys[g], rows, bins ** digits[g]), range(len(digits))
     )

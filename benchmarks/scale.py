@@ -1,0 +1,65 @@
+"""Memory while serving a stored data set, and time at ten times the paper's rows. Linux only.
+
+python benchmarks/scale.py
+"""
+
+import os
+import re
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+from timing import cold, line, machine, paper_market, serving
+from tree import fixed_tree
+
+from mosaics.engine import save
+
+
+def settle(page: Page) -> None:
+    page.wait_for_selector("main.running")
+    page.wait_for_selector("main.done", timeout=900_000)
+    time.sleep(3)
+
+
+def peak_memory(characteristics: int) -> None:
+    """The server's peak resident size through three tuned trees on all months, with every chart."""
+    panel = paper_market(characteristics=characteristics)
+    limit = (2 * 4 * len(panel) * characteristics) / 1e6 + 600
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
+        os.environ["MOSAICS_HOME"] = home
+        save(panel, "large")
+        del panel
+        with serving(home) as (address, process):
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(address)
+            page.wait_for_selector(".graph-tree .bartext", timeout=60_000)
+            page.get_by_role("combobox", name="Data set").click()
+            page.get_by_role("option", name="large").click()
+            start = time.perf_counter()
+            settle(page)
+            first = time.perf_counter() - start - 3
+            for slider, key in (("Last training month", "End"), ("Depth", "ArrowLeft")):
+                page.get_by_role("slider", name=slider).press(key)
+                settle(page)
+            status = Path(f"/proc/{process}/status").read_text()
+    peak = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
+    line(f"{characteristics} characteristics: from picking it to the first tree", f"{first:.1f} s")
+    line("  the server's peak memory", f"{peak:,.0f} MB", f"≤ {limit:,.0f} MB", peak <= limit)
+
+
+def main() -> None:
+    machine()
+    for characteristics in (51, 200):
+        peak_memory(characteristics)
+    times = []
+    for share in (1, 10):
+        panel = paper_market(share=share)
+        times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=3))
+    ratio = times[1] / times[0]
+    line(f"Fixed penalty, {len(panel):,} rows", f"{times[1]:.1f} s, {ratio:.1f}×", "≤ about 10×", ratio <= 11)
+
+
+if __name__ == "__main__":
+    main()
