@@ -40,7 +40,12 @@ def main() -> None:
             page.goto(address)
             page.wait_for_selector(".graph-tree .bartext", timeout=120_000)
             first = time.perf_counter() - start
-            line("First-ever start to first chart, compiling included", f"{first:.1f} s", "< 30 s", first < 30)
+            line(
+                "First-ever start to first chart, compiling included",
+                f"{first:.1f} s",
+                "< 30 s",
+                first < 30,
+            )
             page.wait_for_selector(".graph-deciles .hm")
             for what, slider, key in (
                 ("A change of depth, no new node", "Depth", "ArrowLeft"),

@@ -18,7 +18,12 @@ def false_alarms(layer: str, **options: object) -> None:
         tree = grow(simulate(150, 240, 8, seed=seed, market="premium"), min_leaf=10, **options)
         alarms += chance(tree, draws=99, seed=seed, layer=layer).p_value <= 0.05
     share = alarms / PANELS
-    line(f"p ≤ 0.05 in {PANELS} premium-only markets: {layer}", f"{share:.1%}", "2-9%", 0.02 <= share <= 0.09)
+    line(
+        f"p ≤ 0.05 in {PANELS} premium-only markets: {layer}",
+        f"{share:.1%}",
+        "2-9%",
+        0.02 <= share <= 0.09,
+    )
 
 
 def main() -> None:

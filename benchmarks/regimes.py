@@ -19,7 +19,12 @@ def main() -> None:
     line(f"One tuned tree of depth 6, {len(panel):,} rows", f"{base:.2f} s")
     for what, run, count, target in (
         ("Three macro regimes, with trees of depth 5", macro, 1, 1.5),
-        ("Eight calendar periods, with trees of depth 5", partial(macro, regimes="calendar", n_regimes=8), 1, 3),
+        (
+            "Eight calendar periods, with trees of depth 5",
+            partial(macro, regimes="calendar", n_regimes=8),
+            1,
+            3,
+        ),
         ("99 draws for the macro regimes", partial(chance, macro(), layer="regimes"), 1, 1),
         ("One draw for the leaves", partial(chance, tree(), draws=5), 5, 1),
         ("The Sharpe criterion", partial(tree, criterion="sharpe"), 1, 3),

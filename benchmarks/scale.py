@@ -24,7 +24,7 @@ def settle(page: Page) -> None:
 
 
 def peak_memory(characteristics: int) -> None:
-    """The server's peak resident size through three tuned trees on all months, with every chart."""
+    """The server's peak resident size through three tuned trees, two of them on all months."""
     panel = paper_market(characteristics=characteristics)
     limit = (2 * 4 * len(panel) * characteristics) / 1e6 + 600
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
@@ -40,9 +40,11 @@ def peak_memory(characteristics: int) -> None:
             start = time.perf_counter()
             settle(page)
             first = time.perf_counter() - start - 3
-            for slider, key in (("Last training month", "End"), ("Depth", "ArrowLeft")):
-                page.get_by_role("slider", name=slider).press(key)
-                settle(page)
+            page.get_by_role("textbox", name="Last training month").fill("2022-12")
+            page.keyboard.press("Enter")
+            settle(page)
+            page.get_by_role("slider", name="Depth").press("ArrowLeft")
+            settle(page)
             status = Path(f"/proc/{process}/status").read_text()
     peak = int(re.findall(r"VmHWM:\s+(\d+)", status)[0]) * 1024 / 1e6
     line(f"{characteristics} characteristics: from picking it to the first tree", f"{first:.1f} s")
@@ -58,7 +60,12 @@ def main() -> None:
         panel = paper_market(share=share)
         times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=3))
     ratio = times[1] / times[0]
-    line(f"Fixed penalty, {len(panel):,} rows", f"{times[1]:.1f} s, {ratio:.1f}×", "≤ about 10×", ratio <= 11)
+    line(
+        f"Fixed penalty, {len(panel):,} rows",
+        f"{times[1]:.1f} s, {ratio:.1f}×",
+        "≤ about 10×",
+        ratio <= 11,
+    )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """What the benchmarks share: the paper-size market, a stopwatch and the report's lines."""
 
 import os
-import platform
 import statistics
 import subprocess
 import sys
@@ -48,9 +47,7 @@ def cold(panel: Panel, run: Callable[[], object], repeats: int = 5) -> float:
 
 def machine() -> None:
     cpu = llvmlite.binding.get_host_cpu_name()
-    print(
-        f"{cpu}, {THREADS} threads, {8 * simd.BYTES}-bit vectors, Python {platform.python_version()}"
-    )
+    print(f"{cpu}, {THREADS} threads, {8 * simd.BYTES}-bit vectors")
 
 
 def line(what: str, value: str, target: str = "", met: bool = True) -> None:

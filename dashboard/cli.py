@@ -99,7 +99,7 @@ def import_(
     timing: Annotated[
         str | None,
         typer.Option(
-            help="Required. aligned: the date is the return's, and other columns are already lagged. "
+            help="Required. aligned: the date is the return's, and the other columns are lagged. "
             "same-month: it is that of all columns. lead: the return is the next month's."
         ),
     ] = None,

@@ -4,7 +4,7 @@ import hashlib
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,16 +20,10 @@ from mosaics.engine import Chance, Panel, Settings, Tree, grow
 from mosaics.engine.data import store
 from mosaics.engine.errors import RegimeError
 from mosaics.engine.evaluate.chance import Layer, best_r2, draw_r2, layers_of
+from mosaics.engine.jit import ENGINE_HASH, source_hash
 
 DRAWS = 99
-
-
-@cache
-def _code_version() -> str:
-    """A hash of the source, so that no cached result outlives the code that made it."""
-    folders = Path(store.__file__).parents[1], Path(__file__).parent
-    files = (path for folder in folders for path in sorted(folder.rglob("*.py")))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+_VERSION = ENGINE_HASH + source_hash(Path(__file__).parent)  # no result outlives its code
 
 
 @dataclass(frozen=True)
@@ -53,7 +47,7 @@ class Run:
 
     @cached_property
     def key(self) -> str:
-        parts = _code_version(), self.panel.fingerprint, self.settings.model_dump_json()
+        parts = _VERSION, self.panel.fingerprint, self.settings.model_dump_json()
         return hashlib.sha256("".join(parts).encode()).hexdigest()[:32]
 
     @cached_property

@@ -162,7 +162,13 @@ def register(app: Dash, service: Service) -> None:
         State("regime", "value"),
         State("value", "value"),
     )
-    in_browser("receive", Input("run", "data"), Input("layer", "data"), Input({"due": ALL}, "id"), at_start=True)
+    in_browser(
+        "receive",
+        Input("run", "data"),
+        Input("layer", "data"),
+        Input({"due": ALL}, "id"),
+        at_start=True,
+    )
     in_browser("reveal", Input("truth", "checked"))
     in_browser("clickGraph", Input({"graph": ALL}, "clickData"))
     in_browser("clickGrid", Input({"grid": ALL}, "cellClicked"))

@@ -35,7 +35,7 @@ Table = Callable[[Run, str | None], pd.DataFrame]
 
 
 class Views:
-    """`uses` names the fields of View that a figure or table depends on; `extra` are more inputs."""
+    """`uses` names the fields of View that something depends on; `extra` are more inputs."""
 
     def __init__(self, app: Dash, service: Service) -> None:
         self.app, self.service = app, service
@@ -83,7 +83,9 @@ class Views:
                 view["value"] = "r2"
             return make(run, result, View(**view), *values[len(fields) :])
 
-    def figure(self, name: str, draw: Callable[..., go.Figure], uses: str, extra: Sequence[Input] = ()) -> None:
+    def figure(
+        self, name: str, draw: Callable[..., go.Figure], uses: str, extra: Sequence[Input] = ()
+    ) -> None:
         """Fill the graph `name` with `draw(result, view, *extra)`."""
 
         def make(run: Run, result: Result, view: View, *extra: Any) -> tuple[Any, ...]:
@@ -105,5 +107,6 @@ class Views:
             properties = fill(*arguments)
             return [properties[prop] for prop in _GRID_PROPERTIES]
 
-        self.bind(name, [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, extra
+        self.bind(
+            name, [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, extra
         )

@@ -14,7 +14,7 @@ from mosaics.dashboard.result import Result, node_id
 from mosaics.dashboard.service import DRAWS, Run, Service
 from mosaics.dashboard.sidebar import settings_from
 from mosaics.engine import InputError
-from mosaics.engine.work import COMPILING
+from mosaics.engine.jit import COMPILING
 
 _WAIT = 0.5  # seconds that a poll waits for its job
 _SOON, _LATER = 50, 1000  # milliseconds until the next poll
@@ -63,7 +63,7 @@ def _poll(service: Service, request: dict[str, Any]) -> tuple[Any, ...]:
         if job.finished.wait(_WAIT) and job.error:
             raise InputError(job.error)
         if (result := service.cached(run)) is None:
-            text = job.stage + " (compiling, on first use only)" * bool(COMPILING.depth)
+            text = job.stage + " (compiling, on first use only)" * bool(COMPILING)
             status = {"state": "running", "text": text, "fraction": job.fraction, "again": _SOON}
             if run.layered and (layer := service.cached(run.regime_layer)):
                 found = _found(service, run.regime_layer, layer, only_regimes=True)

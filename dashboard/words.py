@@ -89,27 +89,28 @@ def regime_sentence(result: Result, chances: Chances) -> str:
         )
     best, worst = (regimes.loc[i] for i in (regimes["r2"].idxmax(), regimes["r2"].idxmin()))
     return (
-        f"{_market(result)}, returns are most predictable in regime {best['regime']} ({best['rule']}; "
-        f"{best['months']} training months), with {_both(best)}{_against(settled(chances, 'regimes'))}; "
+        f"{_market(result)}, returns are most predictable in regime {best['regime']} "
+        f"({best['rule']}; {best['months']} training months), with {_both(best)}"
+        f"{_against(settled(chances, 'regimes'))}; "
         f"regime {worst['regime']} ({worst['rule']}) has {_both(worst)}."
     )
 
 
 def newest_regime(result: Result) -> str:
-    timeline = result.tree.timeline
-    newest = timeline.iloc[-1]
-    since = result.tree.spells.iloc[-1]["first"]
-    rule = result.tree.regimes["rule"].iloc[newest["regime"] - 1]
-    return f"The newest month, {newest['month']}, is in regime {newest['regime']} ({rule}), since {since}."
+    spell = result.tree.spells.iloc[-1]
+    rule = result.tree.regimes["rule"].iloc[spell["regime"] - 1]
+    where = f"regime {spell['regime']} ({rule}), since {spell['first']}"
+    return f"The newest month, {spell['last']}, is in {where}."
 
 
 def about_run(result: Result) -> str:
-    tree = result.tree
-    first, last = tree.training_window
+    tree, leaves = result.tree, len(result.leaves)
     tested = tree.timeline["month"][tree.timeline["sample"] == "test"]
-    later = f"tested on {tested.iloc[0]} to {tested.iloc[-1]}" if len(tested) else "no test months"
-    returns = "excess returns" if tree.panel.excess else "raw returns"
-    return (
-        f"{len(result.leaves)} {'leaf' if len(result.leaves) == 1 else 'leaves'} · trained on {first} to {last} · {later} · "
-        f"{result.leaves['n'].sum():,} training rows · {returns}"
-    )
+    parts = [
+        f"{leaves} leaves" if leaves > 1 else "1 leaf",
+        "trained on {} to {}".format(*tree.training_window),
+        f"tested on {tested.iloc[0]} to {tested.iloc[-1]}" if len(tested) else "no test months",
+        f"{result.leaves['n'].sum():,} training rows",
+        "excess returns" if tree.panel.excess else "raw returns",
+    ]
+    return " · ".join(parts)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numba
-from numba.core import event
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,12 +20,6 @@ Watcher = Callable[[str, float], None]
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 _POOL = ThreadPoolExecutor(THREADS, thread_name_prefix="mosaics-kernel")
-
-kernel = numba.njit(nogil=True, cache=True, error_model="numpy")
-# Code that only kernels call is cached with them, and needs no entry point from Python.
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-subkernel = numba.njit(**_INNER)
-inlined = numba.njit(**_INNER, forceinline=True)
 
 
 @dataclass
@@ -52,23 +45,6 @@ def watched_by(watcher: Watcher) -> Iterator[None]:
         _PROGRESS.reset(token)
 
 
-class Compiling(event.Listener):
-    """Knows whether a kernel is being compiled, which happens once for each installation."""
-
-    def __init__(self) -> None:
-        self.depth = 0
-        event.register("numba:compile", self)
-
-    def on_start(self, _: object) -> None:
-        self.depth += 1
-
-    def on_end(self, _: object) -> None:
-        self.depth -= 1
-
-
-COMPILING = Compiling()
-
-
 def report(stage: str, fraction: float) -> None:
     """Say which stage is running and how much of it is done."""
     if progress := _PROGRESS.get():
@@ -79,7 +55,7 @@ def report(stage: str, fraction: float) -> None:
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`task` on each item, in order. The results do not depend on the number of threads.
 
-    The calling thread works too, so a small job never queues behind a large one, and calls can nest.
+    The calling thread works too, so calls can nest and a small job never waits for a large one.
     """
     todo = list(items)
     results: dict[int, Result] = {}

@@ -1,5 +1,6 @@
 """Small seeded inputs for the tests."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from naive import Twin
 
 from mosaics.engine import read_panel
 
+COMMAND = str(Path(sys.executable).with_name("mosaics"))
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 CHINA = SHARED / "stocks" / "china_a_monthly.parquet"
 CHINA_COLUMNS = {"asset": "stock", "month": "date", "ret": "next_return", "timing": "lead"}

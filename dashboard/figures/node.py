@@ -40,7 +40,13 @@ def coefficients_figure(result: Result, view: View, regime: int, node: int) -> g
         view,
         [shared | bars, shared | dots],
         xaxis={"tickformat": "~%", "fixedrange": True},
-        yaxis={"type": "category", "range": span, "tickfont": {"size": 10}, "dtick": 1, "showgrid": False},
+        yaxis={
+            "type": "category",
+            "range": span,
+            "tickfont": {"size": 10},
+            "dtick": 1,
+            "showgrid": False,
+        },
         height=_HEIGHT,
         dragmode="pan",
         hovermode="y unified",
@@ -59,7 +65,9 @@ def growth(result: Result, regime: int, node: int) -> pd.DataFrame:
 
 def growth_figure(result: Result, view: View, regime: int, node: int) -> go.Figure:
     own, everything = growth(result, regime, node), growth(result, regime, 1)
-    lines = [("equal weights", own["ew"], {"color": style.POSITIVE})]
+    lines: list[tuple[str, pd.Series, dict]] = [
+        ("equal weights", own["ew"], {"color": style.POSITIVE})
+    ]
     if "vw" in own:
         lines.append(("value weights", own["vw"], {"color": style.NEGATIVE}))
     if node != 1:

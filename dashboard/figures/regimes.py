@@ -35,7 +35,7 @@ def _events(result: Result, view: View) -> list[dict[str, Any]]:
 
 
 def timeline_figure(result: Result, view: View = View(), level: float | None = None) -> go.Figure:  # noqa: B008
-    """Each spell at its regime's R², with that regime's best and worst leaf and the chance level."""
+    """Each spell at its regime's R², with its best and worst leaf and the chance level."""
     tree, scale = result.tree, Scale.of(result)
     spells = tree.spells.merge(tree.regimes.drop(columns="months"), on="regime")
     spells = spells[spells["regime"] == view.regime] if view.regime else spells

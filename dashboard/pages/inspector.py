@@ -46,7 +46,7 @@ def layout() -> Any:
     model = [
         _part(
             "Coefficients (◆ global)",
-            "Monthly return for one standard deviation of each predictor. Drag to see more.",
+            "Monthly return for one standard deviation of each predictor. Drag for more.",
             graph("coefficients", 215),
             "coefficients",
         ),
@@ -101,16 +101,18 @@ def _candidates(result: Result, node: pd.Series) -> tuple[str, pd.DataFrame]:
 
 def _describe(_: Run, result: Result, view: View) -> tuple[str, ...]:
     node = _node(result, view.selected)
+    chance = " (within chance)" * (node["id"] in view.within_chance)
     facts = [
         f"{node['group']} leaf" if node["leaf"] else f"Split S{node['split']}",
         f"{node['n']:,} training rows",
-        f"R² {words.percent(node['r2'], 2)} in sample{' (within chance)' * (node['id'] in view.within_chance)}",
+        f"R² {words.percent(node['r2'], 2)} in sample{chance}",
         f"{words.percent(node['r2_oos'], 2)} out of sample",
         f"{words.percent(node['r2_mean'], 2)} from the intercept alone",
         *([] if pd.isna(node["penalty"]) else [f"penalty {node['penalty']:.3g}"]),
     ]
     count, newest = len(_members(result, node)), result.tree.timeline.iloc[-1]
-    members = f"{count:,} members in {newest['month']}{f' (the top {_MOST_MEMBERS:,})' * (count > _MOST_MEMBERS)}"
+    members = f"{count:,} members in {newest['month']}"
+    members += f" (the top {_MOST_MEMBERS:,})" * (count > _MOST_MEMBERS)
     if newest["regime"] != node["regime"]:
         members = f"No members: {newest['month']} is in regime {newest['regime']}"
     rule = words.rule_in_words(result, node["regime"], node["node"])
@@ -148,7 +150,9 @@ def register(views: Views) -> None:
         return _members(result, _node(result, selected))
 
     texts = ("node-title", "node-rule", "node-facts", "splits-title", "members-title")
-    views.bind("splits", [Output(name, "children") for name in texts], _describe, "selected within_chance")
+    views.bind(
+        "splits", [Output(name, "children") for name in texts], _describe, "selected within_chance"
+    )
     views.figure("coefficients", of_node(coefficients_figure), "selected")
     views.figure("growth", of_node(growth_figure), "selected")
     views.grid("splits", _splits_grid, "selected")

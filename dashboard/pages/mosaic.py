@@ -53,7 +53,7 @@ def layout() -> list[Any]:
         mosaic_card("mosaic"),
         card(
             "Predictability by decile",
-            "The mean R² of the leaves that each cell's stocks are in. It starts on the tree's first splits.",
+            "The mean R² of the leaves that each cell's stocks are in.",
             graph("deciles", 370),
             tools=axes,
         ),
@@ -65,7 +65,7 @@ def layout() -> list[Any]:
         ),
         card(
             "Do stocks stay in their leaves?",
-            "Where each leaf's stocks are a month later, on average. Leaves run from best to worst.",
+            "Where each leaf's stocks are a month later, on average. The best leaf is first.",
             graph("transitions"),
             tools=[download("transitions")],
         ),

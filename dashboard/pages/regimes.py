@@ -49,7 +49,11 @@ def layout() -> list[Any]:
             grid("regimes", "layer"),
             tools=[download("regimes")],
         ),
-        card("How long regimes last", "Each dot is one unbroken spell.", graph("spells", 200, "layer")),
+        card(
+            "How long regimes last",
+            "Each dot is one unbroken spell.",
+            graph("spells", 200, "layer"),
+        ),
         html.Div(
             [
                 card(

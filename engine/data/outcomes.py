@@ -7,7 +7,8 @@ import numpy as np
 from mosaics.engine import simd
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.errors import unknown
-from mosaics.engine.work import in_parallel, kernel, report
+from mosaics.engine.jit import kernel
+from mosaics.engine.work import in_parallel, report
 
 OUTCOMES = 4
 EARNED, TARGET, WEIGHT, MONTH = range(OUTCOMES)

@@ -112,6 +112,7 @@ class Panel:
         """The aligned rows, as `read_panel(..., timing="aligned")` would take them."""
         keys = {"asset": self.assets[self.asset], "month": months.periods(self.month)}
         cap = {} if self.cap is None else {"cap": self.cap}
-        return pd.DataFrame(keys | {"ret": self.ret} | cap).join(
-            pd.DataFrame(dict(self.columns)), rsuffix="_"
+        rows = keys | {"ret": self.ret} | cap
+        return pd.DataFrame(
+            rows | {name + "_" * (name in rows): v for name, v in self.columns.items()}
         )

@@ -13,7 +13,8 @@ import numpy as np
 
 from mosaics.engine import simd
 from mosaics.engine.data.panel import Panel
-from mosaics.engine.work import in_parallel, kernel, report
+from mosaics.engine.jit import kernel
+from mosaics.engine.work import in_parallel, report
 
 _SCALE = 12**0.5
 _SPARE = 3  # columns at the end of each row, for `Ranks.beside`

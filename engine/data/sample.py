@@ -62,7 +62,8 @@ class Sample:
     def scales(self) -> np.ndarray:
         """What divides each macro predictor: its deviation in training, or infinity if none."""
         states = state_matrix(self.panel, self.columns.states)[self.window.train]
-        return np.where(np.ptp(states, axis=0) > 0, states.std(axis=0), np.inf)
+        deviation = states.std(axis=0)
+        return np.where(deviation > 1e-10 * np.abs(states).max(axis=0), deviation, np.inf)
 
     @cached_property
     def macro(self) -> np.ndarray:
@@ -107,7 +108,9 @@ def prepare(panel: Panel, settings: Settings) -> Sample:
     window = choose_window(panel, settings, columns)
     table = outcomes_of(panel, settings)
     ranks = ranks_of(panel, columns.ranked)
-    return Sample(panel, settings, columns, window, ranks, table, ranks.beside(_outcome_key(settings), table))
+    return Sample(
+        panel, settings, columns, window, ranks, table, ranks.beside(_outcome_key(settings), table)
+    )
 
 
 def _outcome_key(settings: Settings) -> tuple[float, bool, str]:

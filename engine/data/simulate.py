@@ -50,7 +50,7 @@ _PERSISTENCE = {
 _GAPPY = ("abr", "cfp", "gma", "acc")
 _NEEDED = 5  # the corner, and enough of the signal
 _CORNER = ("sue", "ep")
-# The signal is spread over many characteristics, so that no one of them marks the predictable stocks.
+# The signal is spread over many characteristics, so that none marks the predictable stocks.
 _SIGNAL = {"mom12m": 1, "bm": 1, "rec": 1, "mom1m": -1, "op": 1, "agr": -1, "beta": -1, "turn": -1}
 
 # Macro levels: mean, standard deviation, monthly persistence.

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
@@ -14,7 +15,7 @@ from pyarrow import csv
 
 from mosaics.engine.errors import InputError, unknown
 
-Source = str | os.PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 _MISSING = ("", ".", "na", "n/a", "nan", "null", "none", "#n/a")
 
 

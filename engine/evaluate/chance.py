@@ -133,7 +133,9 @@ class _Null:
         if self._monthly is not None and self._totals is not None:
             row = mom.return_row(self._monthly, sign, shift)
             np.cumsum(row, axis=0, out=self._totals[1:, :, -row.shape[-1] :])
-        return RegimeSearch(replace(self._sample, outcomes=outcomes, for_scans=outcomes, is_draw=True), self._totals)
+        return RegimeSearch(
+            replace(self._sample, outcomes=outcomes, for_scans=outcomes, is_draw=True), self._totals
+        )
 
     def _flip_rows(self, sign: np.ndarray, shift: np.ndarray) -> np.ndarray:
         panel, real = self._sample.panel, self._sample.outcomes

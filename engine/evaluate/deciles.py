@@ -36,7 +36,7 @@ def decile_map(
 
     def deciles(name: str) -> np.ndarray:
         ranks = ranks_of(panel, names).column(name)[picked]
-        return sum((ranks > edge).view(np.uint8) for edge in _EDGES).astype(np.intp)
+        return (ranks > _EDGES[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
 
     if columns:
         labels, across = pd.RangeIndex(1, 11, name=columns), deciles(columns)

@@ -11,11 +11,12 @@ from mosaics.engine.data.ranks import as_predictor, rank
 from mosaics.engine.data.sample import outcomes_of
 from mosaics.engine.errors import InputError
 from mosaics.engine.evaluate.rank_ic import monthly_ic
+from mosaics.engine.jit import kernel
 from mosaics.engine.tree.fit import r_squared
 from mosaics.engine.tree.groups import GROUPS
 from mosaics.engine.tree.sharpe import sharpe_ratio
 from mosaics.engine.tree.tree import Tree
-from mosaics.engine.work import chunks, in_parallel, kernel, report
+from mosaics.engine.work import chunks, in_parallel, report
 
 SAMPLES = {"train": "", "test": "_oos"}  # and the suffix of their columns
 _SUMS = ("assets", "no_return", "ret", "cap", "cap_ret", "squares", "errors", "errors_global")
@@ -189,7 +190,7 @@ def _add_rows(
                 break
             target, earned = np.float64(outcomes[row, TARGET]), np.float64(outcomes[row, EARNED])
             size = np.float64(cap[row])
-            size = size if size > 0 and size < np.inf else 0.0
+            size = size if size > 0 and size < np.inf else np.float64(0)
             sums[t, k, 0] += 1
             sums[t, k, 2] += earned
             sums[t, k, 3] += size

@@ -4,7 +4,8 @@ import numpy as np
 
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.ranks import MISSING, sorted_keys
-from mosaics.engine.work import chunks, in_parallel, kernel
+from mosaics.engine.jit import kernel
+from mosaics.engine.work import chunks, in_parallel
 
 
 def monthly_ic(

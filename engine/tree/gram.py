@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from mosaics.engine.data.outcomes import MONTH, OUTCOMES, TARGET, WEIGHT
+from mosaics.engine.jit import inlined, kernel, subkernel
 from mosaics.engine.simd import (
     above,
     blend,
@@ -25,7 +26,6 @@ from mosaics.engine.simd import (
     store,
     zeros,
 )
-from mosaics.engine.work import inlined, kernel, subkernel
 
 BLOCK = 96  # rows gathered at a time, so that they stay in the first-level cache
 TILE = 6  # matrix rows summed at a time: twelve vectors, which fit any machine's registers

@@ -1,4 +1,4 @@
-"""High, Medium and Low: the most and least predictable tenth of a regime's rows, in whole leaves."""
+"""High and Low: the most and least predictable tenth of a regime's rows, in whole leaves."""
 
 import numpy as np
 

@@ -12,8 +12,8 @@ from mosaics.engine.data.sample import Sample, prepare
 from mosaics.engine.errors import InputError
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
-from mosaics.engine.tree.regressor import RowSearch
 from mosaics.engine.tree.regimes import Layer, RegimeSearch
+from mosaics.engine.tree.regressor import RowSearch
 from mosaics.engine.tree.rules import Split
 from mosaics.engine.tree.search import Search
 from mosaics.engine.tree.tabulate import tabulate

@@ -6,7 +6,7 @@ Coordinate descent would need thousands of sweeps on characteristics as correlat
 
 import numpy as np
 
-from mosaics.engine.work import kernel, subkernel
+from mosaics.engine.jit import kernel, subkernel
 
 STEPS, RANGE = 10, 1000.0
 _COLLINEAR = 1e-6  # the variance left in a predictor that the active ones already span

@@ -175,7 +175,9 @@ def _scan(
     for group, (first, stop) in enumerate(pairwise(groups)):
         places[first:stop, group] = bins ** np.arange(stop - first)[::-1]
     inputs = design.ranks, rows, columns, cuts, groups, places, keys
-    in_parallel(lambda s: gram.cell_keys(*inputs, s.start, s.stop), chunks(len(rows), _TASK_ROWS // 2))
+    in_parallel(
+        lambda s: gram.cell_keys(*inputs, s.start, s.stop), chunks(len(rows), _TASK_ROWS // 2)
+    )
     ordered = in_parallel(
         lambda g: gram.sort_by_cell(keys[g], rows, bins ** digits[g]), range(len(digits))
     )

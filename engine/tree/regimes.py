@@ -13,6 +13,7 @@ from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.sample import Sample
 from mosaics.engine.errors import RegimeError
+from mosaics.engine.jit import kernel
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree import moments as mom
 from mosaics.engine.tree import regressor
@@ -20,7 +21,7 @@ from mosaics.engine.tree.fit import Fits, Model
 from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
 from mosaics.engine.tree.rules import MONTH, PERIOD, RECESSION, Condition, Split
 from mosaics.engine.tree.sharpe import sharpe_gaps
-from mosaics.engine.work import chunks, in_parallel, kernel, report
+from mosaics.engine.work import chunks, in_parallel, report
 
 SEARCHED = ("macro", "calendar")
 _OWN = {"recessions": RECESSION, "periods": PERIOD}

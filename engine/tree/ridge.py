@@ -8,8 +8,8 @@ is factorised once and shared by every macro penalty.
 
 import numpy as np
 
+from mosaics.engine.jit import kernel, subkernel
 from mosaics.engine.simd import BYTES, fma, load, maximum, sqrt, store, zeros
-from mosaics.engine.work import kernel, subkernel
 
 LANES = BYTES // 8
 

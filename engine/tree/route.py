@@ -8,9 +8,10 @@ from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.ranks import as_predictor
 from mosaics.engine.data.sample import ranks_of, state_matrix
 from mosaics.engine.errors import InputError
+from mosaics.engine.jit import kernel
 from mosaics.engine.simd import fma, lanes, load, load_as, store, zeros
 from mosaics.engine.tree.regimes import monthly_values, select
-from mosaics.engine.work import chunks, in_parallel, kernel
+from mosaics.engine.work import chunks, in_parallel
 
 if TYPE_CHECKING:
     from mosaics.engine.tree.tree import Tree
@@ -94,7 +95,7 @@ def _route(
     first: int,
     stop: int,
 ) -> None:
-    """Route months first:stop. Node i tests column tested[i], or macro state ~tested[i] if negative.
+    """Route months first:stop. Node i tests column tested[i], or if negative state ~tested[i].
 
     Its children are left[i] and the node after that. intercepts (months, nodes) include the macro
     predictors' part of the forecast.

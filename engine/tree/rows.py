@@ -7,10 +7,11 @@ import numpy as np
 from mosaics.engine.data.outcomes import MONTH
 from mosaics.engine.data.ranks import as_predictor
 from mosaics.engine.data.sample import Sample
+from mosaics.engine.jit import kernel
 from mosaics.engine.simd import prefetch
 from mosaics.engine.tree.grower import Node
 from mosaics.engine.tree.rules import Split
-from mosaics.engine.work import chunks, in_parallel, kernel
+from mosaics.engine.work import chunks, in_parallel
 
 
 class NodeRows:

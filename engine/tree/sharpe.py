@@ -13,10 +13,11 @@ from mosaics.engine import simd
 from mosaics.engine.data.outcomes import EARNED
 from mosaics.engine.data.ranks import as_predictor
 from mosaics.engine.data.sample import Sample
+from mosaics.engine.jit import kernel
 from mosaics.engine.simd import broadcast, fma, load, prefetch, registers, store
 from mosaics.engine.tree.fit import Fits
 from mosaics.engine.tree.rules import Split
-from mosaics.engine.work import in_parallel, kernel
+from mosaics.engine.work import in_parallel
 
 _LANES, _ROWS = simd.BYTES // 4, 6
 
@@ -91,7 +92,7 @@ def _add_months(
 ) -> None:
     """sums[t] = [Σr̂·r left, Σr̂·r right, Σ|r̂| left, Σ|r̂| right] for months first:stop.
 
-    Six rows are forecast at once under both children of a vector of splits, which fills the registers.
+    Six rows are forecast at once under both children of a vector of splits: twelve registers.
     """
     width, stride, p = len(tested), ranks.shape[1], len(columns)
     forecasts = np.empty((_ROWS, 2, width), np.float32)

@@ -1,0 +1,60 @@
+"""Drives the dashboard as a person would."""
+
+import re
+
+from playwright.sync_api import expect
+
+
+class Tab:
+    def __init__(self, page, address, path):
+        self.page, self.console, self.requests = page, [], []
+        page.on("console", lambda message: self.console.append(message.text))
+        page.on("pageerror", lambda error: self.console.append(error.stack))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.goto(address + path)
+        self.says("#sentence", "simulated market")
+
+    def says(self, selector, text):
+        expect(self.page.locator(selector)).to_contain_text(text)
+        expect(self.page.locator(selector)).to_be_visible()
+
+    def choose(self, label, option):
+        self.page.get_by_role("combobox", name=label, exact=True).click()
+        self.page.get_by_role("option", name=option).first.click()
+
+    def type(self, label, text):
+        box = self.page.get_by_role("textbox", name=label).or_(
+            self.page.get_by_role("combobox", name=label)
+        )
+        box.fill(text)
+        box.press("Enter")
+
+    def slider(self, name):
+        return self.page.get_by_role("slider", name=name)
+
+    def boxes(self, graph="tree"):
+        return self.page.locator(f".graph-{graph} .bartext")
+
+    def shows(self, tree):
+        """Wait until the page has drawn this tree, and nothing newer is on its way."""
+        expect(self.boxes()).to_have_count(len(tree.nodes))
+        for node in tree.nodes[tree.nodes["leaf"]].itertuples():
+            value = f"{100 * node.r2:z.1f}%".replace("-", "−")
+            expect(
+                self.boxes().filter(has_text=re.compile(rf"N{node.node}\D*\s{value}")).first
+            ).to_be_attached()
+        expect(self.page.locator("main.done")).to_be_visible()
+
+    def click(self, target, across=0.5, down=0.5):
+        """Charts take clicks on a layer above their marks, after a hover."""
+        target.evaluate("element => element.scrollIntoView({block: 'center'})")
+        box = target.bounding_box()
+        x, y = box["x"] + across * box["width"], box["y"] + down * box["height"]
+        self.page.mouse.move(x - 1, y)
+        self.page.wait_for_timeout(200)
+        self.page.mouse.click(x, y)
+
+    def axis(self, graph):
+        return self.page.locator(f".graph-{graph} .js-plotly-plot").evaluate(
+            "plot => plot.layout.xaxis.range"
+        )
