@@ -193,6 +193,7 @@
     receive(run, layer) {
       runs = { run, layer };
       deliver();
+      requestAnimationFrame(deliver); // a new page is there by then
       clearTimeout(quiet);
       quiet = setTimeout(deliver, 400, true);
     },

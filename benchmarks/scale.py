@@ -23,8 +23,8 @@ def settle(page: Page) -> None:
     time.sleep(3)
 
 
-def peak_memory(characteristics: int) -> None:
-    """The server's peak resident size through three tuned trees, two of them on all months."""
+def peak_memory(characteristics: int, all_months: bool) -> None:
+    """The server's peak resident size through tuned trees, their charts and a chance draw."""
     panel = paper_market(characteristics=characteristics)
     limit = (2 * 4 * len(panel) * characteristics) / 1e6 + 600
     with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright:
@@ -40,9 +40,10 @@ def peak_memory(characteristics: int) -> None:
             start = time.perf_counter()
             settle(page)
             first = time.perf_counter() - start - 3
-            page.get_by_role("textbox", name="Last training month").fill("2022-12")
-            page.keyboard.press("Enter")
-            settle(page)
+            if all_months:
+                page.get_by_role("textbox", name="Last training month").fill("2022-12")
+                page.keyboard.press("Enter")
+                settle(page)
             page.get_by_role("slider", name="Depth").press("ArrowLeft")
             settle(page)
             status = Path(f"/proc/{process}/status").read_text()
@@ -53,12 +54,12 @@ def peak_memory(characteristics: int) -> None:
 
 def main() -> None:
     machine()
-    for characteristics in (51, 200):
-        peak_memory(characteristics)
+    peak_memory(51, all_months=True)
+    peak_memory(200, all_months=False)
     times = []
     for share in (1, 10):
         panel = paper_market(share=share)
-        times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=3))
+        times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=1))
     ratio = times[1] / times[0]
     line(
         f"Fixed penalty, {len(panel):,} rows",

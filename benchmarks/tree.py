@@ -94,7 +94,7 @@ def main() -> None:
     lasso = cold(panel, partial(grow, panel, train_end=ALL_MONTHS, model="lasso"), repeats=1)
     line("Tuned lasso, with eight macro states", f"{lasso:.2f} s")
 
-    ours = seconds(lambda: prepare(panel, Settings()), panel.derived.clear, repeats=3)
+    ours = seconds(lambda: prepare(panel, Settings()), panel.forget, repeats=3)
     frame = pd.DataFrame(dict(panel.columns))
     theirs = seconds(lambda: frame.groupby(np.asarray(panel.month)).rank())
     line("Ranks, clipping and weights", f"{ours:.2f} s")

@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from weakref import WeakSet
 
 from mosaics.engine import Panel, load, simulate
 from mosaics.engine.data import store
@@ -15,6 +16,7 @@ BUILT_IN: dict[str, tuple[Market, str]] = {
     "simulated-uniform": ("uniform", "Simulated control: equally predictable"),
 }
 _OPENING = threading.Lock()
+_OPEN: WeakSet[Panel] = WeakSet()
 
 
 def labels() -> dict[str, str]:
@@ -34,4 +36,9 @@ def open_panel(name: str) -> Panel:
 
 @lru_cache(maxsize=4)
 def _open(name: str, _version: object) -> Panel:
-    return simulate(market=BUILT_IN[name][0]) if name in BUILT_IN else load(name)
+    panel = simulate(market=BUILT_IN[name][0]) if name in BUILT_IN else load(name)
+    for other in _OPEN:
+        if 2 * len(other) < len(panel):  # its caches are quick to remake, and now room is wanted
+            other.forget()
+    _OPEN.add(panel)
+    return panel

@@ -1,6 +1,8 @@
 """Builds the Dash app and serves it."""
 
+import ctypes
 import logging
+import platform
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -19,7 +21,16 @@ _HOST = "127.0.0.1"
 _THREADS = 24  # polls wait on their jobs, and each result asks for several figures at once
 
 
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps freed arrays, which adds up to hundreds of MB."""
+    if platform.libc_ver()[0] == "glibc":
+        arena_max, mmap_threshold, trim_threshold = -8, -3, -1  # from malloc.h
+        for option, value in ((arena_max, 1), (mmap_threshold, 2**20), (trim_threshold, 2**24)):
+            ctypes.CDLL(None).mallopt(option, value)
+
+
 def create_app() -> dash.Dash:
+    _share_one_heap()
     dash._dash_renderer._set_react_version("19.2.4")  # which dash-mantine-components needs
     app = dash.Dash(
         __name__,

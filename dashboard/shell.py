@@ -166,7 +166,7 @@ def register(app: Dash, service: Service) -> None:
         "receive",
         Input("run", "data"),
         Input("layer", "data"),
-        Input({"due": ALL}, "id"),
+        Input("page", "children"),
         at_start=True,
     )
     in_browser("reveal", Input("truth", "checked"))
@@ -181,7 +181,8 @@ def register(app: Dash, service: Service) -> None:
     @app.callback(Output("page", "children"), Input("address", "pathname"))
     def open_page(address: str) -> Any:
         by_path = {path: make for path, _, make in PAGES.values()}
-        return by_path.get(address, mosaic.layout)()
+        # The key makes the browser build each page anew, with no view that looks delivered.
+        return html.Div(by_path.get(address, mosaic.layout)(), key=address)
 
     @app.callback(Output("facts", "data"), Input("layer", "data"), prevent_initial_call=True)
     def describe(data: dict[str, Any]) -> dict[str, Any]:

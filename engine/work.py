@@ -60,27 +60,23 @@ def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[R
     todo = list(items)
     results: dict[int, Result] = {}
     tickets = itertools.count()
-    stopped = False
+    failures: list[BaseException] = []
 
     def work() -> None:
-        nonlocal stopped
         try:
-            while not stopped and (index := next(tickets)) < len(todo):
+            while not failures and (index := next(tickets)) < len(todo):
                 if progress := _PROGRESS.get():
                     progress.watcher(progress.stage, progress.fraction)
                 results[index] = task(todo[index])
-        except BaseException:
-            stopped = True
-            raise
+        except BaseException as failure:
+            failures.append(failure)
 
     helpers = [_POOL.submit(copy_context().run, work) for _ in range(min(THREADS, len(todo)) - 1)]
-    try:
-        work()
-    finally:
-        started = [helper for helper in helpers if not helper.cancel()]
-        wait(started)
-    for helper in started:
-        helper.result()
+    work()
+    wait([helper for helper in helpers if not helper.cancel()])
+    if failures:
+        del failures[1:]
+        raise failures.pop()  # nothing keeps the traceback, and so the arrays in its frames
     return [results[index] for index in range(len(todo))]
 
 

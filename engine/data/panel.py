@@ -104,6 +104,11 @@ class Panel:
             digest.update(column.data)
         return digest.hexdigest()[:32]
 
+    def forget(self) -> None:
+        """Free the ranks and nodes that runs have cached on this panel."""
+        with self.lock:
+            self.derived.clear()
+
     def per_row(self, monthly: np.ndarray) -> np.ndarray:
         """Repeat one value for each of `months` across that month's rows."""
         return np.repeat(monthly, np.diff(self.starts))

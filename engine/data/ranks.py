@@ -8,6 +8,7 @@ same one, so a rank equal to a cut stays equal to it.
 import threading
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -51,19 +52,20 @@ def as_predictor(rank: float | Sequence[float] | np.ndarray) -> np.ndarray:
     return ((np.asarray(rank, float) - 0.5) * _SCALE).astype(np.float32)
 
 
-def rank(panel: Panel, named: Mapping[str, np.ndarray]) -> Ranks:
+def rank(panel: Panel, source: Mapping[str, np.ndarray], names: Sequence[str]) -> Ranks:
     """Rank float32 columns in each month, over all of its rows."""
     report("Ranking characteristics", 0)
-    names, columns = tuple(named), list(named.values())
     values = simd.aligned((len(panel), -(-(len(names) + _SPARE) // 8) * 8), np.float32)
 
-    def rank_month(t: int) -> None:
+    def rank_month(columns: list[np.ndarray], t: int) -> None:
         report("Ranking characteristics", t / len(panel.months))
         rows = slice(panel.starts[t], panel.starts[t + 1])
         _write_ranks(sorted_keys(np.stack([column[rows] for column in columns])), values[rows])
 
-    in_parallel(rank_month, range(len(panel.months)))
-    return Ranks(names, values)
+    # Asking for the columns anew lets a stored panel drop the pages that are done with.
+    for run in np.array_split(np.arange(len(panel.months)), 4):
+        in_parallel(partial(rank_month, [source[name] for name in names]), run)
+    return Ranks(tuple(names), values)
 
 
 def sorted_keys(values: np.ndarray) -> np.ndarray:

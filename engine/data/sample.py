@@ -55,7 +55,7 @@ class Sample:
     ranks: Ranks
     outcomes: np.ndarray
     for_scans: np.ndarray  # rows that end with the outcomes; see `Ranks.beside`
-    is_draw: bool = False  # whether the outcomes are a chance draw's, not the panel's
+    draw: object = None  # tells a chance draw's outcomes from the panel's, and from other draws'
     derived: dict[str, Memo] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -83,7 +83,7 @@ class Sample:
 
     def memo(self, name: str, cap: int) -> Memo:
         """A cache on the panel. A chance draw's nodes never recur, so it keeps its own."""
-        return memo(self if self.is_draw else self.panel, name, cap)
+        return memo(self if self.draw else self.panel, name, cap)
 
     def rows(self, chosen: np.ndarray, with_return: bool = True) -> np.ndarray:
         """The rows of the chosen months, as int32."""
@@ -134,7 +134,7 @@ def ranks_of(panel: Panel, names: Sequence[str]) -> Ranks:
         if not set(names) <= set(had):
             panel.derived.pop("ranks", None)
             wanted = [name for name in panel.columns if name in names or name in had]
-            panel.derived["ranks"] = rank(panel, {name: panel.columns[name] for name in wanted})
+            panel.derived["ranks"] = rank(panel, panel.columns, wanted)
         return panel.derived["ranks"]
 
 

@@ -116,10 +116,11 @@ class _Null:
             layer == "leaves" or settings.criterion == "sharpe" or not settings.linear
         )
         self._has_return = ~np.isnan(sample.target)
-        weights = sample.outcomes[:, WEIGHT].astype(float) * self._has_return
+        weights = np.where(self._has_return, sample.outcomes[:, WEIGHT], 0)
         starts, train = sample.panel.starts[:-1], sample.window.train
-        self._weight = np.add.reduceat(weights, starts)[train]
-        self._total = np.add.reduceat(weights * np.nan_to_num(sample.target), starts)[train]
+        self._weight = np.add.reduceat(weights, starts, dtype=float)[train]
+        weights *= np.nan_to_num(sample.target)
+        self._total = np.add.reduceat(weights, starts, dtype=float)[train]
         self._monthly = self._totals = None
         if settings.linear and settings.regimes not in ("none", "mixed"):
             self._monthly = monthly_moments(sample)
@@ -134,7 +135,8 @@ class _Null:
             row = mom.return_row(self._monthly, sign, shift)
             np.cumsum(row, axis=0, out=self._totals[1:, :, -row.shape[-1] :])
         return RegimeSearch(
-            replace(self._sample, outcomes=outcomes, for_scans=outcomes, is_draw=True), self._totals
+            replace(self._sample, outcomes=outcomes, for_scans=outcomes, draw=object()),
+            self._totals,
         )
 
     def _flip_rows(self, sign: np.ndarray, shift: np.ndarray) -> np.ndarray:

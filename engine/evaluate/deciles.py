@@ -7,8 +7,9 @@ from mosaics.engine.data.ranks import as_predictor
 from mosaics.engine.data.sample import ranks_of
 from mosaics.engine.errors import unknown
 from mosaics.engine.tree.tree import Tree
+from mosaics.engine.work import chunks
 
-_EDGES = as_predictor(np.arange(1, 10) / 10)
+_EDGES = as_predictor(np.arange(1, 10) / 10)[:, None]
 
 
 def decile_map(
@@ -32,22 +33,18 @@ def decile_map(
     keep = panel.per_row(np.isin(panel.months, used.array.asi8))
     for name in names:
         keep &= ~np.isnan(panel.columns[name])
-    picked = np.flatnonzero(keep)
-
-    def deciles(name: str) -> np.ndarray:
-        ranks = ranks_of(panel, names).column(name)[picked]
-        return (ranks > _EDGES[:, None]).sum(axis=0, dtype=np.uint8).astype(np.intp)
-
-    if columns:
-        labels, across = pd.RangeIndex(1, 11, name=columns), deciles(columns)
-    else:
-        years = used.dt.year if len(used) else pd.Series([0])
-        labels = pd.RangeIndex(years.min(), years.max() + bool(len(used)), name="year")
-        across = panel.month[picked] // 12 + 1970 - years.min()
-    values = tree.nodes[value].to_numpy()[tree.routed.leaf[picked]]
-    cells, known = deciles(rows) * len(labels) + across, ~np.isnan(values)
-    totals, counts = (
-        np.bincount(cells, w, 10 * len(labels)) for w in (np.nan_to_num(values), known)
-    )
+    ranks, values = ranks_of(panel, names), tree.nodes[value].to_numpy()
+    years = range(used.dt.year.min(), used.dt.year.max() + 1) if len(used) else range(0)
+    labels = pd.RangeIndex(1, 11, name=columns) if columns else pd.RangeIndex(years, name="year")
+    totals, counts = np.zeros((2, 10 * len(labels)))
+    for run in chunks(len(panel), 2**16):
+        picked = run.start + np.flatnonzero(keep[run])
+        down, *across = ((ranks.column(name)[picked] > _EDGES).sum(axis=0) for name in names)
+        cells = down * len(labels) + (
+            across[0] if columns else panel.month[picked] // 12 + 1970 - years.start
+        )
+        own = values[tree.routed.leaf[picked]]
+        totals += np.bincount(cells, np.nan_to_num(own), len(totals))
+        counts += np.bincount(cells, ~np.isnan(own), len(counts))
     means = totals / np.where(counts > 0, counts, np.nan)
     return pd.DataFrame(means.reshape(10, len(labels)), pd.RangeIndex(1, 11, name=rows), labels)

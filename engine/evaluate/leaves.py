@@ -122,7 +122,7 @@ class LeafStatistics:
             return self._place
         if panel.cap is None:
             raise InputError("These data have no market caps, so large caps cannot be picked out.")
-        sizes = rank(panel, {"cap": panel.cap}).values[:, 0]
+        sizes = rank(panel, {"cap": panel.cap}, ["cap"]).values[:, 0]
         small = (sizes <= as_predictor(_LARGE)) & (self._place >= 0)
         return np.where(small, np.int32(len(self._leaves)), self._place)
 

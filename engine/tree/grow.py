@@ -93,7 +93,11 @@ def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
         limits = Limits(
             settings.min_leaf * len(train), settings.depth, settings.max_leaves, variables
         )
-        yield Grown(search, limits, grow_nodes(sample.count(train), candidates, limits))
+        yield Grown(
+            search,
+            limits,
+            grow_nodes(sample.count(train), candidates, limits, side_by_side=not search.wide),
+        )
 
 
 def _why_unsplit(sample: Sample, trees: list[Grown]) -> list[str]:

@@ -5,6 +5,7 @@ The same grower divides months into regimes and a regime's rows into leaves.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -112,10 +113,11 @@ def grow_nodes(
     search: Callable[[Node], Candidates],
     limits: Limits,
     first: Split | None = None,
+    side_by_side: bool = True,
 ) -> list[Node]:
     """Split the best leaf until none can split. `first` is imposed on the root, whatever its score.
 
-    Returns every node, by number.
+    Returns every node, by number. With `side_by_side`, branches are searched at the same time.
     """
     offers: dict[Node, tuple[float, int]] = {}  # the score and position of each node's best split
 
@@ -131,15 +133,10 @@ def grow_nodes(
             offers[node] = found.score[best], best
             node.divide(found.splits[best], found.size[best])
 
-    def explore(node: Node) -> None:
-        for child in node.children:
-            offer(child)
-        in_parallel(explore, [child for child in node.children if child.children])
-
     nodes = [Node(1, size)]
-    if limits.leaves is None:  # then every offer is taken, so branches can be searched side by side
+    if limits.leaves is None:  # then every offer is taken, so they can be made in any order
         offer(nodes[0])
-        explore(nodes[0])
+        _explore(offer, side_by_side, nodes[0])
     leaves = nodes[:]
     while len(leaves) != limits.leaves:
         for leaf in leaves[-2:]:
@@ -156,3 +153,15 @@ def grow_nodes(
     for leaf in leaves:
         leaf.split, leaf.children = None, []
     return sorted(nodes, key=lambda node: node.number)
+
+
+def _explore(offer: Callable[[Node], None], side_by_side: bool, node: Node) -> None:
+    """Depth first, so that few nodes wait with their matrices."""
+    for child in node.children:
+        offer(child)
+    branches = [child for child in node.children if child.children]
+    if side_by_side:
+        in_parallel(partial(_explore, offer, True), branches)
+    else:
+        for branch in sorted(branches, key=lambda branch: -branch.size):
+            _explore(offer, False, branch)

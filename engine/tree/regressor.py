@@ -16,6 +16,8 @@ from mosaics.engine.work import in_parallel
 class RowSearch:
     """As `Search`, with fitted regressors in place of coefficients, and nothing cached."""
 
+    wide = True  # each fit copies its rows
+
     def __init__(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> None:
         self.sample, self.splits = sample, candidate_splits(sample)
         self._train, self._test = NodeRows(sample, train), NodeRows(sample, test)

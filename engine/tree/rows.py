@@ -1,7 +1,5 @@
 """Which rows a node holds. They are worked out only when something must scan them."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from mosaics.engine.data.outcomes import MONTH
@@ -18,18 +16,18 @@ class NodeRows:
     """Some of a regime's rows, followed down one tree."""
 
     def __init__(self, sample: Sample, months: np.ndarray, with_return: bool = True) -> None:
-        self._sample = sample
-        self._root: Callable[[], np.ndarray] = lambda: sample.rows(months, with_return)
+        self._sample, self._root = sample, (months, with_return)
         self._known: dict[int, np.ndarray] = {}
 
     def __getitem__(self, node: Node) -> np.ndarray:
-        if node.number not in self._known:
-            if node.parent and node.parent.split:
-                sides = divide(self._sample, self[node.parent], node.parent.split)
-                self._known.update(enumerate(sides, 2 * node.parent.number))
-            else:
-                self._known[1] = self._root()
-        return self._known[node.number]
+        if (rows := self._known.get(node.number)) is not None:
+            return rows
+        if node.parent and node.parent.split:
+            sides = divide(self._sample, self[node.parent], node.parent.split)
+            self._known.update(enumerate(sides, 2 * node.parent.number))
+            self._known.pop(node.parent.number, None)  # a node is done with once it is divided
+            return sides[node.number % 2]
+        return self._known.setdefault(1, self._sample.rows(*self._root))
 
 
 def months_of(sample: Sample, rows: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from mosaics.engine.data.ranks import as_predictor
-from mosaics.engine.data.sample import Sample, state_matrix
+from mosaics.engine.data.sample import Sample, memo, state_matrix
 from mosaics.engine.tree import moments as mom
 from mosaics.engine.tree.fit import Fits, Model
 from mosaics.engine.tree.grower import Candidates, Node
@@ -22,7 +22,7 @@ from mosaics.engine.tree.sharpe import sharpe_gaps
 from mosaics.engine.work import chunks, in_parallel
 
 _MB = 2**20
-_BATCH_BYTES = 64 * _MB  # candidates' moments are made and solved this much at a time
+_BATCH_BYTES = 48 * _MB  # candidates' moments are made and solved this much at a time
 
 
 def candidate_splits(sample: Sample) -> list[Split]:
@@ -44,8 +44,14 @@ class Search:
         self._rows_key = sample.key, tuple(half.tobytes() for half in halves), test.tobytes()
         self._scores_key = self._rows_key, self.model, settings.criterion, tuple(self.splits)
         self._scores = sample.memo("scores", 32 * _MB)
-        self._own = sample.memo("own moments", max(32 * _MB, sample.ranks.values.nbytes // 16))
-        self._matrices = sample.memo("matrices", max(96 * _MB, sample.ranks.values.nbytes // 3))
+        self._own = sample.memo("own moments", max(16 * _MB, sample.ranks.values.nbytes // 16))
+        cap = max(64 * _MB, sample.ranks.values.nbytes * 6 // 10 - 160 * _MB)
+        self._matrices = memo(sample.panel, "matrices", cap)  # chance draws share its cap
+
+    @property
+    def wide(self) -> bool:
+        """Whether a node's matrices are so large that only a few fit in memory."""
+        return len(self._batches[0]) < len(self.sample.columns.ranked)
 
     @cached_property
     def _design(self) -> mom.Design:
@@ -99,7 +105,9 @@ class Search:
 
     def _moments(self, node: Node, batch: tuple[str, ...]) -> np.ndarray:
         """(halves, splits + 1, 2, packed): each split's left child, then the node itself."""
-        if (kept := self._matrices.get(self._key(node, batch))) is not None:
+        spent = self.wide and node.depth == self.sample.settings.depth - 1
+        fetch = self._matrices.take if spent else self._matrices.get
+        if (kept := fetch(self._key(node, batch))) is not None:
             return kept
         parent = node.parent and self._matrices.take(self._key(node.parent, batch))
         if node.parent and parent is not None:
@@ -109,11 +117,12 @@ class Search:
         else:
             found = {node: self._scan(node, batch)}
         for owner, moments in found.items():
-            self._matrices.put(self._key(owner, batch), moments)
+            if not (spent and owner is node):
+                self._matrices.put(self._key(owner, batch), moments)
         return found[node]
 
     def _key(self, node: Node, batch: tuple[str, ...]) -> Hashable:
-        return self._rows_key, self.sample.settings.cuts, batch, node.rule
+        return self._rows_key, self.sample.draw, self.sample.settings.cuts, batch, node.rule
 
     def _scan(self, node: Node, batch: tuple[str, ...]) -> np.ndarray:
         halves = [rows[node] for rows in self._halves]

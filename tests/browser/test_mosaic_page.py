@@ -58,7 +58,7 @@ def test_a_node_clicked_anywhere_is_inspected(open_tab):
     tab.click(tab.boxes().filter(has_text="N3 S"))
     tab.says("#node-rule", "Stocks with earnings yield (ep) in the top 30%.")
     tab.says(".grid-splits .ag-row[row-index='0']", "sue ≤ 0.7 ✓")
-    expect(page.locator(".graph-growth .js-line")).to_have_count(3)
+    expect(page.locator(".graph-growth .scatterlayer .js-line")).to_have_count(3)
     tab.says(".graph-coefficients", "(intercept)")
 
     tab.click(page.locator(".graph-mosaic .nsewdrag"), across=0.3, down=0.012)

@@ -1,11 +1,14 @@
 """What must not change a tree: threads, row order, caches, and anything after `train_end`."""
 
+import gc
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 import pytest
 from samples import panel_of, random_frame, random_levels
 
-from mosaics.engine import grow, watched_by, work
+from mosaics.engine import chance, grow, watched_by, work
 from mosaics.engine.tree import gram, search
 
 
@@ -124,6 +127,25 @@ def test_a_cancelled_run_leaves_the_caches_sound():
     assert "Ranking characteristics" in dict(calls)
     assert all(0 <= fraction <= 1 for _, fraction in calls)
     pd.testing.assert_frame_equal(grow(panel, min_leaf=5).nodes, expected.nodes, rtol=1e-9)
+
+
+def test_runs_and_draws_free_their_arrays_without_the_garbage_collector():
+    def cancel(stage, fraction):
+        if stage == "Growing the tree" and fraction > 0.3:
+            raise KeyboardInterrupt
+
+    panel = panel_of(random_frame(assets=300), random_levels())
+    tree = grow(panel, min_leaf=5, regimes="macro")
+    chance(tree, draws=1)
+    gc.collect()
+    gc.disable()
+    try:
+        chance(tree, draws=2)
+        with watched_by(cancel), suppress(KeyboardInterrupt):
+            grow(panel, min_leaf=4)
+        assert not [item for item in gc.get_objects() if type(item) is search.Search]
+    finally:
+        gc.enable()
 
 
 def test_no_result_depends_on_units():
