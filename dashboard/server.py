@@ -29,6 +29,12 @@ def _share_one_heap() -> None:
             ctypes.CDLL(None).mallopt(option, value)
 
 
+def _leave_to_the_poll(error: Exception) -> None:
+    """If a data set goes while its charts load, they stay put and the next poll says why."""
+    if not isinstance(error, InputError):
+        raise error
+
+
 def create_app() -> dash.Dash:
     _share_one_heap()
     dash._dash_renderer._set_react_version("19.2.4")  # which dash-mantine-components needs
@@ -38,6 +44,7 @@ def create_app() -> dash.Dash:
         update_title="",
         assets_folder=str(Path(mosaics.assets.__file__).parent),
         compress=True,
+        on_error=_leave_to_the_poll,
         suppress_callback_exceptions=True,  # pages come and go
     )
     # Another site could otherwise read licensed data by pointing its own name at this machine.

@@ -60,6 +60,10 @@ def read_panel(
     frame = tables.read_table(source, text=(asset, month))
     asset, month, ret = (tables.find(frame, name) for name in (asset, month, ret))
     cap = cap and tables.find(frame, cap)
+    if (unnamed := frame[asset].isna() | frame[asset].isin([""])).any():
+        cells = frame[unnamed]
+        blank = (cells.isna() | cells.isin([""])).all(axis=1).to_numpy()
+        frame = frame.iloc[np.delete(np.arange(len(frame)), np.flatnonzero(unnamed)[blank])]
     if frame.empty:
         raise InputError("The data have no rows.")
     chosen, kept = _choose_columns(frame, {asset, month, ret}, cap, characteristics, exclude)
@@ -124,8 +128,7 @@ def _choose_columns(
     others = [name for name in frame.columns if name not in keys]
     excluded = found(exclude)
     if characteristics is None:
-        # A nameless column is a row number that pandas or R wrote out.
-        named = (name for name in others if name and not name.startswith("Unnamed: "))
+        named = (name for name in others if not name.startswith("Unnamed: "))  # pandas' row numbers
         wanted = {name for name in named if name != cap and tables.holds_numbers(frame[name])}
     elif (wanted := found(characteristics)) & keys:
         raise InputError(f"{min(wanted & keys)!r} is the asset, month or return column.")

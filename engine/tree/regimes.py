@@ -26,6 +26,9 @@ from mosaics.engine.work import chunks, in_parallel, report
 SEARCHED = ("macro", "calendar")
 _OWN = {"recessions": RECESSION, "periods": PERIOD}
 _DEFAULT_MONTHS = 48
+_HINDSIGHT = (
+    "Recessions are dated with hindsight, so these forecasts could not have been made live."
+)
 
 
 def monthly_values(panel: Panel, settings: Settings) -> dict[str, np.ndarray]:
@@ -99,7 +102,10 @@ class RegimeSearch:
             split = Split(_OWN[settings.regimes], 0.0)
             self._check_imposed(split)
             search = lambda node: self._score(node, [split])  # noqa: E731
-            return Layer(grow_nodes(total, search, Limits(1, leaves=2), split))
+            hindsight = settings.regimes == "recessions" and len(self.sample.window.test) > 0
+            return Layer(
+                grow_nodes(total, search, Limits(1, leaves=2), split), (_HINDSIGHT,) * hindsight
+            )
         if settings.regimes not in SEARCHED:
             return Layer([Node(1, total)])
 

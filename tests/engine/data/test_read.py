@@ -93,6 +93,23 @@ def test_spellings_of_dates(spell):
     )
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        table().to_csv(index=False, sep=";", decimal=","),
+        table().to_csv(index=False, sep=";"),
+        table().to_csv(index=False, sep="\t"),
+        "\ufeff" + table().to_csv(index=False).upper().replace(",X", ",x").replace("\n", "\r\n"),
+        "My panel, by month\n\n" + table().to_csv(index=False) + ",,,\n\n",
+    ],
+)
+def test_csv_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "p.csv").write_bytes(text.encode())
+    assert rows(read_panel(tmp_path / "p.csv", timing="lead")) == rows(
+        read_panel(table(), timing="lead")
+    )
+
+
 def test_identifiers_survive_a_csv(tmp_path):
     names = ["007", "7", "NA", "NAN", "TRUE"]
     table(asset=names).rename(columns=str.upper).to_csv(tmp_path / "p.csv", index=False)
@@ -163,6 +180,7 @@ def test_a_panel_is_apart_from_its_frame_and_can_go_to_another_process():
         (table(ret=np.nan), {}, "No row has a return"),
         (table(x=["1", "2", "B", "4", "5"]), {}, "'x' holds 'B' in row 3"),
         (table(y=1).rename(columns={"y": "x"}), {}, "More than one column is named 'x'"),
+        (table(y="12%"), {}, "'y' holds '12%' in row 1"),
         ("missing.csv", {}, "no file at missing.csv"),
     ],
 )
@@ -175,7 +193,7 @@ def test_bad_input_names_its_cause(source, options, message):
     ("name", "content"),
     [
         ("p.csv", b""),
-        ("p.csv", b"a,b\n1,2,3\n"),
+        ("p.csv", b"asset,month\n1,2,3\n"),
         ("p.parquet", b"a,b"),
         ("p.csv", b"\xff\x00,\xfe\n1,2"),
     ],
