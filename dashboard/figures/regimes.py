@@ -26,7 +26,7 @@ def _recessions(result: Result, view: View) -> list[dict[str, Any]]:
 
 def _events(result: Result, view: View) -> list[dict[str, Any]]:
     month = result.tree.timeline["month"].array.asi8
-    look = {"textangle": -90, "y": 1, "yanchor": "top", "font": {"size": 10, "color": view.line}}
+    look = {"textangle": -90, "y": 1, "yanchor": "top", "font": {"size": 10}}
     return [
         note(name, x=millis(when).item(), **look)
         for date, name in EVENTS.items()
@@ -94,6 +94,7 @@ def timeline_figure(result: Result, view: View = View(), level: float | None = N
             {"type": "scatter", "mode": "lines", "name": name, "line": look, "hoverinfo": "skip"}
             | span
         )
+    events = _events(result, view)  # their labels get room above the leaves
     shaded = "simulated recession" if tree.panel.truth else "US recession (NBER)"
     swatch = {"symbol": "square", "size": 12, "color": view.faint}
     traces.append(
@@ -114,13 +115,14 @@ def timeline_figure(result: Result, view: View = View(), level: float | None = N
         yaxis={
             "tickformat": "~%",
             "fixedrange": True,
+            "autorangeoptions": {"include": scale.top * (1.3 if events else 1)},
             "title": {"text": "R² in sample" if in_sample else "R² out of sample"},
         },
         height=380,
         hovermode="closest",
         showlegend=True,
         legend={"orientation": "h", "x": 0, "y": -0.1, "yanchor": "top"},
-        **time_layout(result, view, _recessions(result, view), _events(result, view)),
+        **time_layout(result, view, _recessions(result, view), events),
     )
 
 

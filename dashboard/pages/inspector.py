@@ -106,7 +106,7 @@ def _describe(_: Run, result: Result, view: View) -> tuple[str, ...]:
         f"{node['group']} leaf" if node["leaf"] else f"Split S{node['split']}",
         f"{node['n']:,} training rows",
         f"R² {words.percent(node['r2'], 2)} in sample{chance}",
-        f"{words.percent(node['r2_oos'], 2)} out of sample",
+        *[f"{words.percent(node['r2_oos'], 2)} out of sample"] * (int(node["n_oos"]) > 0),
         f"{words.percent(node['r2_mean'], 2)} from the intercept alone",
         *([] if pd.isna(node["penalty"]) else [f"penalty {node['penalty']:.3g}"]),
     ]

@@ -58,8 +58,7 @@ def layout() -> list[Any]:
             [
                 card(
                     "Global and leaf models by regime",
-                    "R² when each of the three models is refitted in the same leaves. "
-                    "The switch in the header chooses in or out of sample.",
+                    "R², in or out of sample as the header says, of three models in the same leaves.",
                     grid("models"),
                     tools=[stocks, download("models")],
                 ),
@@ -99,10 +98,12 @@ def _regimes(_: Run, result: Result, view: View, marks: dict[str, Any]) -> dict[
     table = with_chance(
         table.assign(id=[node_id(0, node) for node in table["node"]]), marks, "regimes"
     )
-    fit = ["r2", "r2_oos", "chance", "r2_mean", "r2_best", "r2_worst"]
+    months = ["months", *["months_oos"] * result.tested]
+    fit = ["r2", "r2_oos", "chance", "r2_best", "r2_worst"]
+    rule = column("rule") | {"minWidth": 170}
     return filled(
         table,
-        ["regime", "rule", "months", "months_oos", *fit, "spells", "mean_spell", "longest_spell"],
+        ["regime", rule, *months, *fit, "spells", "mean_spell", "longest_spell"],
     )
 
 

@@ -1,5 +1,7 @@
 import dataclasses
 import os
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -25,6 +27,26 @@ def test_a_stored_panel_comes_back_whole(make):
     assert loaded.truth == panel.truth
     assert dataclasses.replace(loaded).fingerprint == loaded.fingerprint == panel.fingerprint
     pd.testing.assert_frame_equal(grow(loaded, min_leaf=5).leaves, grow(panel, min_leaf=5).leaves)
+
+
+def test_a_file_in_format_1_opens_whole(home):
+    """The file is never remade: every later version must read it."""
+    (home / "datasets").mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("format-1.arrow"), home / "datasets")
+    panel = load("format-1")
+    frame = panel.to_frame().astype({"month": str}).fillna(-9)
+    assert frame.to_dict("list") == {
+        "asset": ["007", "NA", "007"],
+        "month": ["2020-01", "2020-01", "2020-02"],
+        "ret": [0.01, -0.02, -9],
+        "cap": [10, 20, 30],
+        "x": [1.5, -9, 3],
+        "code": [7, 8, 9],
+    }
+    assert (panel.characteristics, panel.excess, panel.truth) == (("x",), True, None)
+    assert panel.states["dy"].tolist() == [0.25, -0.5]
+    assert panel.factors["mkt_rf"].tolist() == [0.03, 0.04]
+    assert panel.recessions == ("2020-02:2020-04",)
 
 
 def test_replacing_must_be_asked_for_and_leaves_an_open_panel_as_it_was():
