@@ -52,14 +52,11 @@ def peak_memory(characteristics: int, all_months: bool) -> None:
     line("  the server's peak memory", f"{peak:,.0f} MB", f"≤ {limit:,.0f} MB", peak <= limit)
 
 
-def main() -> None:
-    machine()
-    peak_memory(51, all_months=True)
-    peak_memory(200, all_months=False)
+def ten_times_the_rows() -> None:
     times = []
     for share in (1, 10):
         panel = paper_market(share=share)
-        times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=1))
+        times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=3))
     ratio = times[1] / times[0]
     line(
         f"Fixed penalty, {len(panel):,} rows",
@@ -70,4 +67,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    machine()
+    peak_memory(51, all_months=True)
+    peak_memory(200, all_months=False)
+    ten_times_the_rows()

@@ -58,7 +58,7 @@ def layout() -> list[Any]:
             [
                 card(
                     "Global and leaf models by regime",
-                    "R², in or out of sample as the header says, of three models in the same leaves.",
+                    "R², in or out of sample, of three models refitted in the same leaves.",
                     grid("models"),
                     tools=[stocks, download("models")],
                 ),

@@ -24,6 +24,7 @@ _GOYAL_WELCH: dict[str, Callable[[pd.DataFrame], pd.Series]] = {
 _GOYAL_WELCH_MARKS = {"index", "d12", "tbl", "ntis"}
 _DATE_NAMES = ("yyyymm", "month", "date", "observation_date")
 _NO_LIQUIDITY = -99
+_THOUSANDS = r",(\d{3}\.)"
 
 DESCRIPTIONS = {
     "tbl": "T-bill rate",
@@ -89,13 +90,20 @@ def _read_one(source: tables.Source) -> Macro:
             level = _monthly(frame, path.name).replace(_NO_LIQUIDITY, np.nan)
             return Macro(level.rolling(12).mean())
         else:
-            frame = pd.read_csv(path, dtype=str).replace(r",(?=\d{3}(,\d{3})*\.)", "", regex=True)
+            frame = tables.read_csv(path, set(_DATE_NAMES)).replace(_THOUSANDS, r"\1", regex=True)
     return _recognise(_monthly(frame, path.name))
 
 
 def _monthly(frame: pd.DataFrame, name: str) -> pd.DataFrame:
     """The numeric columns, indexed by every month from the first to the last."""
-    frame = frame.dropna(how="all").rename(columns=lambda column: str(column).strip())
+    frame = (
+        frame.replace("", np.nan)
+        .dropna(how="all")
+        .rename(columns=lambda column: str(column).strip())
+    )
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()][0]
+        raise InputError(f"More than one column of {name} is named {repeated!r}.")
     named = [column for column in frame.columns if column.lower() in _DATE_NAMES]
     counts_rows = frame.index.dtype.kind == "i" and (frame.index < 100_000).all()
     if len(frame.columns) and (named or counts_rows):

@@ -46,7 +46,7 @@ def read_table(source: Source, text: Iterable[str] = ()) -> pd.DataFrame:
         with reading(path):
             frame = pd.read_parquet(path) if path.suffix.lower() in (".parquet", ".pq") else None
             if frame is None:
-                frame = _read_csv(path, {name.lower() for name in text})
+                frame = read_csv(path, {name.lower() for name in text})
     if levels := [name for name in frame.index.names if name and name not in frame.columns]:
         frame = frame.reset_index(levels)
     frame = frame.rename(columns=lambda name: str(name).strip())
@@ -56,7 +56,7 @@ def read_table(source: Source, text: Iterable[str] = ()) -> pd.DataFrame:
     return frame
 
 
-def _read_csv(path: Path, keys: set[str]) -> pd.DataFrame:
+def read_csv(path: Path, keys: set[str]) -> pd.DataFrame:
     """The header is the first line that names a key column, under whichever separator splits it."""
     with pa.input_stream(path) as stream:
         lines = stream.read(_PEEK).decode("utf-8-sig", "replace").splitlines()[:_HEADER_WITHIN]

@@ -268,15 +268,16 @@ def add_cells(
     counting order, so a run of cells that share their leading digits is summed once and then added
     to the bin of the last of them. `sums` is float64 and starts at zero. On return sums[0] is the
     total and sums[digits + 1 + d * cuts + b] is bin b of column d; the top bin is not kept.
-    `monthly`, `block` and `work` have the working precision, float32 or float64.
+    `monthly`, `block` and `work` have the working precision, float32 or float64: work[0] holds the
+    current run of cells that differ only in their last digit, and work[1 + b] that digit's bin b.
     """
     weights = np.empty(BLOCK, block.dtype)
     strip = np.empty(BLOCK * lanes(block), block.dtype)
     base, bins, none = cuts + 1, digits + 1, np.int64(-1)
     held = np.zeros(base, np.int64)  # rows in each of `work`
     for run in range(0, len(starts) - 1, base):
-        prefix, digit = max(digits - 2, 0), run // base % base
-        shared = bins + (digits - 2) * cuts + digit if digits > 1 and digit < cuts else -1
+        prefix, leading = max(digits - 2, 0), run // base % base
+        shared = bins + (digits - 2) * cuts + leading if digits > 1 and leading < cuts else -1
         for digit in range(base):
             own, end = (digit + 1) % base, starts[run + digit + 1]
             for at in range(starts[run + digit], end, BLOCK):

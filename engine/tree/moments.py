@@ -20,6 +20,8 @@ WEIGHTED, PLAIN = 0, 1
 _CELL_COST = 14  # closing a cell takes about as long as adding this many rows
 _MAX_CELLS = 2**16  # keys are uint16
 _TASK_ROWS = 2**16
+# Jumping about in gigabytes is slow, so a huge panel is scanned a stretch of months at a time.
+_STRETCH, _FEWEST_ROWS = 2_000_000, 300_000
 
 
 def entry(i: int, j: int) -> int:
@@ -157,16 +159,19 @@ def below_cuts(
 
     Shape (sets, columns·cuts + 1, 2, packed). Products are float32 and their sums float64.
     """
-    out = np.empty((len(row_sets), len(columns) * len(cuts) + 1, 2, entry(design.size, 0)))
+    out = np.zeros((len(row_sets), len(columns) * len(cuts) + 1, 2, entry(design.size, 0)))
     for rows, target in zip(row_sets, out, strict=True):
-        _scan(design, rows, columns, cuts, target)
+        span = int(rows[-1] - rows[0]) if len(rows) else 0
+        stretches = min(span // _STRETCH, len(rows) // _FEWEST_ROWS) + 1
+        for stretch in np.array_split(rows, stretches):
+            _scan(design, stretch, columns, cuts, target)
     return out
 
 
 def _scan(
     design: Design, rows: np.ndarray, columns: np.ndarray, cuts: np.ndarray, out: np.ndarray
 ) -> None:
-    """One pass over the rows for each group of columns, in the order of that group's cells."""
+    """Add to `out`, in one pass over the rows for each group of columns, in its cells' order."""
     bins = len(cuts) + 1
     groups = _groups(len(rows), len(columns), bins)
     digits = np.diff(groups).tolist()
@@ -194,11 +199,10 @@ def _scan(
         sums, *others = parts[group * (len(shares) - 1) : (group + 1) * (len(shares) - 1)]
         for other in others:
             sums += other
-        target = out[groups[group] * len(cuts) : groups[group + 1] * len(cuts)]
-        target[:] = sums[1:]
         for k in range(1, len(cuts)):
-            target[k :: len(cuts)] += target[k - 1 :: len(cuts)]
+            sums[1 + k :: len(cuts)] += sums[k :: len(cuts)][: digits[group]]
+        out[groups[group] * len(cuts) : groups[group + 1] * len(cuts)] += sums[1:]
         if group == 0:
-            out[-1] = sums[0]
+            out[-1] += sums[0]
 
     in_parallel(collect, range(len(digits)))

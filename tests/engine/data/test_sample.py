@@ -75,7 +75,8 @@ def test_macro_dates_may_be_a_column_in_any_order(tmp_path):
     levels = random_levels()
     shuffled = levels.rename_axis("when").reset_index().sample(frac=1, random_state=0)
     shuffled.to_csv(tmp_path / "m.csv", index=False)
-    for source in (shuffled, tmp_path / "m.csv"):
+    levels.to_csv(tmp_path / "semicolons.csv", sep=";", decimal=",")
+    for source in (shuffled, tmp_path / "m.csv", tmp_path / "semicolons.csv"):
         pd.testing.assert_frame_equal(read_macro(source).levels, levels)
     with pytest.raises(InputError, match="'m0' is given twice"):
         read_macro(levels, levels)

@@ -21,7 +21,9 @@ def plain(sample, design, rows):
 
 @pytest.mark.parametrize("cuts", [(0.5,), (0.3, 0.7), tuple(np.arange(1, 10) / 10)])
 @pytest.mark.parametrize("count", [0, 1, 97, 5000, 140_000])
-def test_each_cuts_moments_are_those_of_its_rows(count, cuts):
+def test_each_cuts_moments_are_those_of_its_rows(count, cuts, monkeypatch):
+    monkeypatch.setattr(moments, "_STRETCH", 4000)
+    monkeypatch.setattr(moments, "_FEWEST_ROWS", 2000 if count == 5000 else 10**6)
     panel = panel_of(random_frame(assets=count // 30 + 10, columns=14), random_levels())
     prepare(
         panel, Settings(winsorize=0.2 if count == 5000 else 0.01)
