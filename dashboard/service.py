@@ -1,7 +1,9 @@
 """From a data set's name and settings to a result: by the cache if it is there, else by a job."""
 
 import hashlib
+import math
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,6 +25,7 @@ from mosaics.engine.evaluate.chance import Layer, best_r2, draw_r2, layers_of
 from mosaics.engine.jit import ENGINE_HASH, source_hash
 
 DRAWS = 99
+_SLICE = 2.7  # seconds, so that it ends just before one of the polls that renew it
 _VERSION = ENGINE_HASH + source_hash(Path(__file__).parent)  # no result outlives its code
 
 
@@ -103,17 +106,22 @@ class Service:
             for layer in layers_of(result.tree)
         }
 
-    def finish_chances(self, run: Run) -> None:
+    def draw_for_a_while(self, run: Run) -> None:
+        """Add draws to the first unfinished layer, then leave the worker to other tabs' draws."""
         result = self.result(run)
-        for layer in layers_of(result.tree):
-            self._draw(run, result.tree, layer)
+        for layer, found in self.chances(run, result).items():
+            if len(found.draws) < DRAWS:
+                self._draw(run, result.tree, layer, time.monotonic() + _SLICE)
+                break
 
-    def _draw(self, run: Run, tree: Tree, layer: Layer) -> None:
+    def _draw(self, run: Run, tree: Tree, layer: Layer, until: float = math.inf) -> None:
         """Go on from the draws in the cache, and store each new one."""
         draws = self._draws(run, layer)
         for r2 in islice(draw_r2(tree, 0, layer, start=len(draws)), DRAWS - len(draws)):
             draws.append(r2)
             self._disk.put(self._draws_key(run, layer), {"draws": draws})
+            if time.monotonic() > until:
+                break
 
     def _draws(self, run: Run, layer: Layer) -> list[float]:
         return (self._disk.get(self._draws_key(run, layer)) or {"draws": []})["draws"]

@@ -74,7 +74,7 @@ def _poll(service: Service, request: dict[str, Any]) -> tuple[Any, ...]:
     status = {"state": "done", **said}
     if said["draws"] < DRAWS:
         job = service.jobs.want(
-            tab, turn, f"{run.key}/chance", lambda: service.finish_chances(run), True
+            tab, turn, f"{run.key}/chance", lambda: service.draw_for_a_while(run), True
         )
         status |= {"text": job.error} if job and job.error else {"again": _LATER}
     else:

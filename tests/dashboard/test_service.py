@@ -28,6 +28,16 @@ def test_a_result_survives_a_restart_without_being_grown_again(monkeypatch):
     assert len(service.cached(run.regime_layer).leaves) == len(first.tree.regimes)
 
 
+def test_chance_draws_come_in_slices_so_that_no_tab_holds_up_another(monkeypatch):
+    save(simulate(100, 30), "mine")
+    monkeypatch.setattr(module, "_SLICE", 0)
+    service, run = Service(), Run("mine", Settings(depth=2, min_leaf=5))
+    for _ in range(3):
+        service.draw_for_a_while(run)
+    result = service.result(run)
+    assert service.chances(run, result)["leaves"] == chance(result.tree, draws=3)
+
+
 def test_replaced_data_get_new_results():
     service, found = Service(), []
     for seed in (0, 1):
