@@ -42,7 +42,3 @@ class Memo:
             value = compute()
             self.put(key, value)
         return value
-
-    def clear(self) -> None:
-        with self._lock:
-            self._items.clear()
