@@ -17,9 +17,11 @@
     `${1970 + Math.floor(month / 12)}-${String((((month % 12) + 12) % 12) + 1).padStart(2, "0")}`;
   const flatten = (data) => (data || []).flatMap((item) => item.items || [item]).map((item) => item.value);
 
+  const OF_TREE = ["mosaic", "regimes"]; // pages that show the one tree, and nothing later
   const tab = Math.random().toString(36).slice(2);
   let turn = 0; // counts requests
   let asked = null; // the newest request's content
+  let sent = null; // its data set and controls
   let dataset = null; // as chosen
   let opened = null; // the data set that the controls describe
   let values = {};
@@ -30,20 +32,22 @@
   let folded = [];
   let page = "mosaic";
   let runs = {};
+  let restoring = null; // controls that wait for their data set to open
   let settle, poll, quiet;
 
   /* Requests */
 
   function send(extra) {
     clearTimeout(poll);
-    set("request", { data: { tab, turn: ++turn, dataset, controls: values, ...extra } });
+    sent = { dataset, controls: values };
+    set("request", { data: { tab, turn: ++turn, dataset, page, controls: values, ...extra } });
   }
 
   /* Properties that change together make one request. */
   function askSoon() {
     clearTimeout(settle);
     settle = setTimeout(() => {
-      const content = JSON.stringify([dataset, values]);
+      const content = JSON.stringify([dataset, values, OF_TREE.includes(page) || page]);
       if (opened !== dataset) {
         asked = null;
         if (turn) send({ cancelled: true });
@@ -60,7 +64,7 @@
   function paint(next) {
     status = next;
     sentences = { ...sentences, ...status.sentence };
-    const partial = status.state === "running" && status.sentence;
+    const partial = status.state === "running" && status.sentence?.regimes;
     const empty = !sentences[page];
     const classes = [status.state, `on-${page}`, partial && "partial", empty && "empty"];
     element("main").className = classes.filter(Boolean).join(" ");
@@ -68,7 +72,22 @@
     write("stage", status.state !== "error" && text);
     write("problem", status.state === "error" && text);
     write("sentence", sentences[page]);
+    describeRun();
     element("progress").value = Math.max(status.fraction || 0, 0.03);
+  }
+
+  function describeRun() {
+    const told = OF_TREE.includes(page) ? facts : status.about && status;
+    if (!told) return;
+    write("about-run", told.about);
+    write("notes", told.notes.join("\n"));
+  }
+
+  /* Go back to an earlier run. */
+  function restore(run) {
+    restoring = run.dataset === opened ? null : run;
+    if (restoring) set("dataset", { value: run.dataset });
+    else for (const [name, value] of Object.entries(run.controls)) if (name in values) set(control(name), { value });
   }
 
   function describeControls() {
@@ -105,6 +124,7 @@
   function choose(id) {
     if (!id) return;
     if (id.startsWith("fold ")) toggleFold(id.slice(5));
+    else if (id.startsWith("run ")) restore(dash.history.runs.find((run) => run.key === id.slice(4)));
     else if (id.startsWith("0-")) set("regime", { value: facts.regimeOf[id] || "0" });
     else set("selected", { value: id });
   }
@@ -124,7 +144,12 @@
 
     assign() {
       const { value } = trigger();
-      for (const [name, props] of Object.entries(value.props)) {
+      const all = { ...value.props };
+      if (restoring && restoring.dataset === value.dataset) {
+        for (const [name, own] of Object.entries(restoring.controls)) if (name in values) all[name] = { ...all[name], value: own };
+        restoring = null;
+      }
+      for (const [name, props] of Object.entries(all)) {
         if ("value" in props && name !== "window") values[name] = props.value;
         set(control(name), props);
       }
@@ -159,9 +184,12 @@
     },
 
     show(answer, address) {
-      page = address === "/regimes" ? "regimes" : "mosaic";
+      const before = page;
+      page = document.querySelector(`.page-link[href="${CSS.escape(address || "/")}"]`)?.className.split("to-")[1] || "mosaic";
       document.documentElement.dataset.page = page;
-      const current = answer && answer.turn === turn && answer.state !== "superseded";
+      for (const link of document.querySelectorAll(".page-link")) link.ariaCurrent = link.matches(`.to-${page}`) ? "page" : null;
+      if (page !== before && turn) askSoon();
+      const current = dash.mosaics.answered(answer);
       paint(current ? answer : status);
       if (current && answer.again) {
         clearTimeout(poll);
@@ -169,13 +197,22 @@
       }
     },
 
+    /* The request that a status answers, if that is the newest. */
+    answered(answer) {
+      return answer && answer.turn === turn && answer.state !== "superseded" && sent;
+    },
+
+    say(said) {
+      sentences = { ...sentences, ...said };
+      paint(status);
+    },
+
     adopt(next, selected, regime, value) {
       facts = next;
       const [first, last] = facts.window.map(monthLabel);
       const nodes = new Set(facts.nodes.map((node) => node.value));
       const several = facts.regimes.length > 1;
-      write("about-run", facts.about);
-      write("notes", facts.notes.join("\n"));
+      describeRun();
       update("simulated", { hidden: !facts.planted });
       write("planted", facts.planted);
       set("window", { value: facts.window });
@@ -190,8 +227,8 @@
       if (!facts.tested && value !== "r2") set("value", { value: "r2" });
     },
 
-    receive(run, layer) {
-      runs = { run, layer };
+    receive(run, layer, later) {
+      runs = { run, layer, ...later };
       deliver();
       requestAnimationFrame(deliver); // a new page is there by then
       clearTimeout(quiet);
@@ -244,7 +281,8 @@
 
     download() {
       const { id, value } = trigger();
-      if (value) set("wanted", { data: { table: id.download, at: Date.now() } });
+      const run = OF_TREE.includes(page) ? runs.run : runs.backtest;
+      if (value && run) set("wanted", { data: { table: id.download, run, at: Date.now() } });
     },
   };
 

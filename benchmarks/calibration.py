@@ -3,12 +3,19 @@
 python benchmarks/calibration.py
 """
 
+from collections import Counter
+from itertools import product
+
 from timing import line
 
-from mosaics.engine import chance, grow, simulate
+from mosaics.engine import backtest, chance, grow, simulate
 from mosaics.engine.data import months
 
-PANELS, SEEDS = 200, 10
+PANELS, MARKETS, SEEDS = 200, 100, 10
+LONG_SHORT = [
+    *product(("decile_vw", "decile_ew"), ("Global", "Aggregate", "High")),
+    *product(["differential_vw"], ("T1−B1", "T3−B3")),
+]
 
 
 def false_alarms(layer: str, **options: object) -> None:
@@ -26,7 +33,27 @@ def false_alarms(layer: str, **options: object) -> None:
     )
 
 
+def backtests() -> None:
+    """Markets of 300 stocks over 30 years, with default settings but for leaves of 15."""
+    significant: Counter[str] = Counter()
+    excluded: Counter[str] = Counter()
+    for seed in range(MARKETS):
+        alphas = backtest(simulate(300, 360, 8, seed=seed, market="premium"), min_leaf=15).alphas(0)
+        own = alphas.query("sample == 'out' and stocks == 'all' and model == 'CAPM'")
+        own = own[own["p_value"] < 0.05]
+        significant.update(zip(own["strategy"], own["portfolio"], strict=True))
+        spread = backtest(simulate(300, 360, 8, seed=seed, market="uniform"), min_leaf=15).spread
+        excluded.update(spread["forecast"][spread["lower"] * spread["upper"] > 0])
+    for strategy, portfolio in LONG_SHORT:
+        count = significant[strategy, portfolio]
+        line(f"Premium only, alpha at 5%: {strategy} {portfolio}", str(count), "≤ 10", count <= 10)
+    count = excluded["global"]
+    line("Equally predictable, High less Low excludes zero", str(count), "≤ 12", count <= 12)
+    line("  the same for the leaves' forecasts", str(excluded["leaves"]))
+
+
 def main() -> None:
+    backtests()
     false_alarms("regimes", regimes="macro", depth=1)
     false_alarms("leaves", depth=3)
 

@@ -14,12 +14,16 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 import mosaics.engine as engine
 from mosaics.dashboard import catalog, words
+from mosaics.dashboard.evidence import Evidence, Trading
 from mosaics.dashboard.export import to_csv
 from mosaics.dashboard.result import Result
+from mosaics.dashboard.slow import stability_tables
+from mosaics.dashboard.verdicts import evidence_sentence, portfolios_sentence
 from mosaics.engine import InputError, Settings
 from mosaics.engine.data import store
 from mosaics.engine.evaluate.chance import layers_of
 from mosaics.engine.evaluate.models import compare_models
+from mosaics.engine.evaluate.performance import DEFAULT_COST
 
 cli = typer.Typer(
     help="Which stocks are predictable, and when.",
@@ -28,7 +32,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_LISTS = {"predictors", "split_on", "cuts", "periods"}
+_LISTS = {"predictors", "split_on", "cuts", "periods", "where"}
 _MANY = " Repeat the option, or separate values with commas."
 
 
@@ -75,7 +79,9 @@ def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
         default = ",".join(map(str, field.default or ())) if name in _LISTS else field.default
         text = f"{field.description}{f' Default: {default}.' if default else ''}"
         spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
-        option = typer.Option(*spellings, help=text + _MANY * (name in _LISTS), metavar="VALUE")
+        option = typer.Option(
+            *spellings, help=text + _MANY * (name in _LISTS - {"where"}), metavar="VALUE"
+        )
         annotation = Annotated[kind | None, option]
         keyword = inspect.Parameter.KEYWORD_ONLY
         own.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
@@ -152,10 +158,25 @@ def run(
     ],
     out: Annotated[Path, typer.Option(help="The folder for the tables.")],
     draws: Annotated[int, typer.Option(min=0, help="Draws for the chance level.")] = 0,
+    backtest: Annotated[
+        bool,
+        typer.Option("--backtest", help="Add the tables of the Evidence and Portfolios pages."),
+    ] = False,
+    stability: Annotated[
+        bool, typer.Option("--stability", help="Add the stability check.")
+    ] = False,
+    cost: Annotated[
+        float, typer.Option(min=0, max=10_000, help="Basis points of the value traded.")
+    ] = DEFAULT_COST,
+    flat: Annotated[
+        bool, typer.Option("--flat", help="Charge the cost for each leg and month instead.")
+    ] = False,
     **options: Any,
 ) -> None:
     """Grow a tree and write its tables as CSV."""
-    given = {k: _split(v) if k in _LISTS else v for k, v in options.items() if v is not None}
+    given = {
+        k: _split(v) if k in _LISTS - {"where"} else v for k, v in options.items() if v is not None
+    }
     settings = Settings(**given)
     with _progress():
         tree = engine.grow(catalog.open_panel(name), settings)
@@ -163,6 +184,15 @@ def run(
         tables = result.tables()
         if result.has_regimes:
             tables["models"] = compare_models(tree)
+        said = []
+        if backtest:
+            test = engine.backtest(tree.panel, settings)
+            evidence = Evidence.of(result, test)
+            tables |= evidence.tables(cost, flat) | {"forecasts": test.forecasts}
+            trading = Trading(cost=cost, charge="flat" if flat else "traded")
+            said = [repr(test), evidence_sentence(evidence), portfolios_sentence(evidence, trading)]
+        if stability:
+            tables |= stability_tables(engine.stability(tree))
         chances = {
             layer: engine.chance(tree, draws, 0, layer) for layer in layers_of(tree) if draws
         }
@@ -173,4 +203,4 @@ def run(
     for title, table in tables.items():
         (out / f"{title}.csv").write_text(to_csv(table), encoding="utf-8")
     summary = [repr(tree), words.mosaic_sentence(result, chances), *map(repr, chances.values())]
-    typer.echo("\n".join([*summary, f"Wrote {len(tables)} tables to {out}."]))
+    typer.echo("\n".join([*summary, *said, f"Wrote {len(tables)} tables to {out}."]))

@@ -86,6 +86,8 @@ def meaning(name: str, macro: bool = False) -> str:
     )
 
 
+MODEL_NAMES = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge"}
+
 # Column: heading, format, explanation. A column that ends in _oos is the same, out of sample.
 COLUMNS = {
     "name": ("Leaf", "text", "The children of node i are 2i (at or below the cut) and 2i + 1."),
@@ -129,4 +131,26 @@ COLUMNS = {
     "forecast": ("Forecast", "percent", "The month's return, as the asset's leaf forecasts it."),
     "forecast_global": ("Global", "percent", "The same, as the root's model forecasts it."),
     "ret": ("Return", "percent", "The return earned, if it is known yet."),
+    "forecaster": ("Forecast by", "text", "One model for all stocks, or one for each leaf."),
+    "pool": ("Pool", "text", "The best leaves up to this share of the training rows, or the rest."),
+    "share": ("Share", "share", "The pool's true share of the rows."),
+    "window": ("Window", "count", "The backtest regrows the tree in each."),
+    "train": ("Trained on", "text", "The months that the window's tree is grown on."),
+    "test": ("Forecasts", "text", "The months that it forecasts."),
+    "first_split": ("First split", "text", "Of the months if there are regimes, else of stocks."),
+    "leaves": ("Leaves", "count", "Over all regimes."),
+    "gain": ("Mean gain", "small", "The global model's mean squared error less the leaves'."),
+    "t": ("t", "two", "The Newey-West t-statistic."),
+    "p_value": ("p", "three", "Two-sided."),
+    "portfolio": ("Portfolio", "text", "Which stocks are traded, and on which forecasts."),
+    "month": ("Month", "text", "The month in which the return is earned."),
+    "weight": ("Weight", "percent", "The share of capital. A short position is negative."),
+    "avg": ("Avg", "percent", "The mean monthly return, over the months with holdings."),
+    "std": ("Std", "percent", "The deviation of the monthly return."),
+    "sharpe": ("Sharpe", "two", "The mean over the deviation, annualised."),
+    "alpha": ("CAPM alpha", "percent", "The monthly return that the market does not explain."),
+    "max_drawdown": ("Max drawdown", "percent", "The deepest fall from a peak, or from the start."),
+    "worst_month": ("Worst month", "percent", "What the Mosaics paper's MDD behaves as."),
+    "turnover": ("Turnover", "share", "Bought plus sold each month, as a share of capital."),
+    "break_even": ("Break-even bp", "whole", "The cost at which the mean return is zero."),
 }

@@ -8,8 +8,9 @@ import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
 from mosaics.engine import Panel, Settings, Tree
+from mosaics.engine.data.universe import universe
 from mosaics.engine.evaluate.planted import corner_share
-from mosaics.engine.evaluate.spread import high_less_low
+from mosaics.engine.evaluate.spread import high_less_low, tree_losses
 
 _TREE_TABLES = ("nodes", "regime_nodes", "timeline", "candidates", "coefficients")
 
@@ -37,7 +38,7 @@ class Result:
             leaves = leaves.merge(shares, on=["regime", "node"])
         last = np.searchsorted(panel.months, tree.timeline["month"].iloc[-1].ordinal)
         newest = tree.forecast_table(panel, tree.routed, np.arange(*panel.starts[last : last + 2]))
-        spread = high_less_low(tree)
+        spread = high_less_low(tree_losses(tree))
         tables = leaves, statistics.groups, spread, statistics.monthly, statistics.transitions
         return cls(replace(tree), *tables, newest)  # the copy holds no row-level arrays
 
@@ -49,9 +50,10 @@ class Result:
 
     @classmethod
     def unpack(cls, bundle: Bundle, panel: Panel) -> "Result":
+        settings = Settings(**bundle["settings"])
         tree = Tree(
-            panel=panel,
-            settings=Settings(**bundle["settings"]),
+            panel=universe(panel, settings),
+            settings=settings,
             scales=bundle["scales"],
             notes=tuple(bundle["notes"]),
             **{name: bundle[name] for name in _TREE_TABLES},

@@ -12,8 +12,9 @@ import waitress
 
 import mosaics.assets
 from mosaics.dashboard import catalog, shell, sidebar, watch
-from mosaics.dashboard.pages import inspector, mosaic, regimes
-from mosaics.dashboard.service import Run, Service
+from mosaics.dashboard.pages import evidence, inspector, mosaic, portfolios, regimes
+from mosaics.dashboard.run import Run
+from mosaics.dashboard.service import Service
 from mosaics.dashboard.views import Views
 from mosaics.engine import InputError, Settings
 
@@ -55,7 +56,7 @@ def create_app() -> dash.Dash:
     sidebar.register(app)
     watch.register(app, service)
     shell.register(app, service)
-    for page in (mosaic, regimes, inspector):
+    for page in (mosaic, regimes, evidence, portfolios, inspector):
         page.register(views)
     return app
 

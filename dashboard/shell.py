@@ -7,13 +7,16 @@ from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
 
 from mosaics.dashboard import sidebar, words
 from mosaics.dashboard.figures.style import FONT
-from mosaics.dashboard.pages import inspector, mosaic, regimes
+from mosaics.dashboard.pages import evidence, inspector, mosaic, portfolios, regimes
 from mosaics.dashboard.result import node_id
-from mosaics.dashboard.service import Run, Service
+from mosaics.dashboard.run import Run
+from mosaics.dashboard.service import Service
 
 PAGES = {
     "mosaic": ("/", "Mosaic", mosaic.layout),
     "regimes": ("/regimes", "Regimes", regimes.layout),
+    "evidence": ("/evidence", "Evidence", evidence.layout),
+    "portfolios": ("/portfolios", "Portfolios", portfolios.layout),
 }
 _STORES = (
     "opened",
@@ -23,6 +26,8 @@ _STORES = (
     "status",
     "run",
     "layer",
+    "later",
+    "said",
     "marks",
     "facts",
     "folded",
@@ -72,16 +77,17 @@ def _header() -> Any:
                 {"value": "r2_oos", "label": "Out of sample"},
             ],
         ),
-        dmc.ColorSchemeToggle(
-            id="theme",
-            lightIcon="☀",
-            darkIcon="☾",
-            color="gray",
-            **_named("Switch between light and dark"),
-        ),
     ]
+    theme = dmc.ColorSchemeToggle(
+        id="theme",
+        lightIcon="☀",
+        darkIcon="☾",
+        color="gray",
+        **_named("Switch between light and dark"),
+    )
+    tools = [html.Div(views, className="tools of-tree"), theme]
     brand = html.Div([html.Span(className="logo"), html.H1("Mosaics")], className="brand")
-    return html.Header([brand, html.Nav(links), html.Div(views, className="tools")])
+    return html.Header([brand, html.Nav(links), html.Div(tools, className="tools")])
 
 
 def _status() -> Any:
@@ -128,6 +134,7 @@ def layout() -> Any:
             dcc.Location(id="address"),
             dcc.Download(id="download"),
             *(dcc.Store(id=name) for name in _STORES),
+            *(dcc.Store(id=name, storage_type="local") for name in ("history", "pinned")),
             _header(),
             html.Aside(sidebar.layout(), **_named("Settings")),
             main,
@@ -166,8 +173,19 @@ def register(app: Dash, service: Service) -> None:
         "receive",
         Input("run", "data"),
         Input("layer", "data"),
+        Input("later", "data"),
         Input("page", "children"),
         at_start=True,
+    )
+    in_browser("say", Input("said", "data"))
+    app.clientside_callback(
+        ClientsideFunction("history", "record"),
+        Output("history", "data"),
+        Input("status", "data"),
+        State("history", "data"),
+    )
+    app.clientside_callback(
+        ClientsideFunction("history", "press"), Input({"history": ALL}, "n_clicks")
     )
     in_browser("reveal", Input("truth", "checked"))
     in_browser("clickGraph", Input({"graph": ALL}, "clickData"))

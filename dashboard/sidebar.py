@@ -8,11 +8,13 @@ import dash_mantine_components as dmc
 from dash import ALL, Dash, Input, Output, State, ctx, html
 
 from mosaics.dashboard import catalog, glossary
+from mosaics.dashboard.widgets import choices
 from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.data import months
-from mosaics.engine.settings import MAX_DEPTH
+from mosaics.engine.settings import BACKTEST, MAX_DEPTH
 
 _FIELDS = Settings.model_fields
+_MOST_SUGGESTED = 100
 _REGIMES = {
     "none": "None",
     "macro": "Macro states",
@@ -44,6 +46,7 @@ _PRESET_RESETS = (
     "min_regime_months",
     "first_split",
     "train_start",
+    *BACKTEST,
 )
 
 
@@ -97,8 +100,7 @@ def _field(kind: Any, name: str, **props: Any) -> Any:
 
 
 def _choice(name: str, options: dict[str, str]) -> Any:
-    data = [{"value": value, "label": label} for value, label in options.items()]
-    return _field(dmc.Select, name, data=data, allowDeselect=False)
+    return _field(dmc.Select, name, data=choices(options), allowDeselect=False)
 
 
 def _slider(name: str, **props: Any) -> Any:
@@ -137,6 +139,10 @@ def _picker(name: str, title: str, about: str) -> Any:
     return html.Div(
         [html.Div([_label(title, about), html.Span(links)], className="field-head"), picker]
     )
+
+
+def _folded(title: str, controls: list[Any]) -> Any:
+    return html.Details([html.Summary(title), dmc.Stack(controls, gap="xs", mt="xs")])
 
 
 def _datasets() -> list[dict[str, str]]:
@@ -196,6 +202,26 @@ def layout() -> Any:
         _field(dmc.NumberInput, "winsorize", min=0, max=0.49, step=0.005, **typed),
         _choice("demean", {"false": "No", "true": "Yes: less each month's mean"}),
     ]
+    universe = [
+        dmc.Group(
+            [
+                _field(dmc.TextInput, name, debounce=True, placeholder="2000-01")
+                for name in ("first_month", "last_month")
+            ],
+            grow=True,
+            gap="xs",
+        ),
+        _field(dmc.NumberInput, "min_age", min=0, **whole),
+        _field(dmc.TagsInput, "where", splitChars=[], placeholder="price >= 5"),
+        _field(dmc.TextInput, "largest", debounce=True, placeholder="500, or 30%"),
+    ]
+    backtest = [
+        *(
+            _field(dmc.NumberInput, name, placeholder="Default", min=0, **typed)
+            for name in ("train_years", "refit_years")
+        ),
+        _choice("expanding", {"false": "Rolling", "true": "Expanding"}),
+    ]
     return dmc.Stack(
         [
             dmc.Select(
@@ -236,7 +262,9 @@ def layout() -> Any:
                     dmc.Group(presets, gap=4, wrap="nowrap"),
                 ]
             ),
-            html.Details([html.Summary("More settings"), dmc.Stack(more, gap="xs", mt="xs")]),
+            _folded("Universe", universe),
+            _folded("Backtest", backtest),
+            _folded("More settings", more),
         ],
         gap=14,
     )
@@ -265,19 +293,22 @@ def _leaf_size(panel: Panel) -> tuple[int, int]:
     return max(min(_shown("min_leaf"), assets // 8), 1), max(min(assets // 2, 200), 2)
 
 
+def _conditions(panel: Panel) -> list[str]:
+    """Filters to suggest."""
+    return [
+        f"{name} = {value}"
+        for name, column in panel.categories.items()
+        for value in column.categories[:_MOST_SUGGESTED]
+    ]
+
+
 def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
     """The properties of the controls that depend on the data set."""
     states, families = _options(list(panel.states), macro=True), _by_family(panel)
     min_leaf, most = _leaf_size(panel)
-    regimes = [
-        {
-            "value": value,
-            "label": f"{label} (no macro data)" if lacking else label,
-            "disabled": lacking,
-        }
-        for value, label in _REGIMES.items()
-        for lacking in [value in ("macro", "mixed") and not states]
-    ]
+    regimes = choices(
+        _REGIMES, {} if states else dict.fromkeys(["macro", "mixed"], "no macro data")
+    )
     weights = [
         {"value": "volatility", "label": "Past volatility"},
         {"value": "equal", "label": "Equal"},
@@ -299,6 +330,14 @@ def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
         "window": {"min": earned[0], "max": earned[-1]},
         "train_start": {"value": ""},
         "train_end": {"value": ""},
+        "first_month": {"value": "", "placeholder": months.label(panel.months[0])},
+        "last_month": {"value": "", "placeholder": months.label(panel.months[-1])},
+        "where": {"value": [], "data": _conditions(panel)},
+        "largest": {
+            "value": "",
+            "disabled": panel.cap is None,
+            "placeholder": "Needs market caps" if panel.cap is None else "500, or 30%",
+        },
     }
 
 

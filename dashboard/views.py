@@ -1,5 +1,6 @@
 """Binds figures and tables to the run in view, so that a page only says what goes where."""
 
+import copy
 import hashlib
 import json
 from collections.abc import Callable, Sequence
@@ -8,14 +9,14 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 from cachelib.serializers import JSONSerializer
-from dash import Dash, Input, Output, State, dcc
+from dash import ALL, Dash, Input, Output, State, ctx, dcc
 from dash.exceptions import PreventUpdate
 from flask_caching import Cache
 
 from mosaics.dashboard.export import to_csv
 from mosaics.dashboard.figures.style import View
-from mosaics.dashboard.result import Result
-from mosaics.dashboard.service import Run, Service
+from mosaics.dashboard.run import Run
+from mosaics.dashboard.service import Service
 
 # Each field of View: the control that holds it, and how to read that.
 _VIEW: dict[str, tuple[Input, Callable[[Any], Any]]] = {
@@ -31,7 +32,7 @@ _VIEW: dict[str, tuple[Input, Callable[[Any], Any]]] = {
     "truth": (Input("truth", "checked"), bool),
 }
 _GRID_PROPERTIES = ("rowData", "columnDefs", "style")
-Table = Callable[[Run, str | None], pd.DataFrame]
+Table = Callable[[Run, dict[str, Any]], pd.DataFrame]  # given the page's options, and `selected`
 
 
 class Views:
@@ -39,6 +40,7 @@ class Views:
 
     def __init__(self, app: Dash, service: Service) -> None:
         self.app, self.service = app, service
+        self._subject: Callable[[Run], Any] = service.result
         self.downloads: dict[str, Table] = {}
         config = {"CACHE_TYPE": "SimpleCache", "CACHE_THRESHOLD": 300, "CACHE_DEFAULT_TIMEOUT": 0}
         self._figures = Cache(app.server, config=config | {"CACHE_SERIALIZER": JSONSerializer})
@@ -46,14 +48,22 @@ class Views:
         @app.callback(
             Output("download", "data"),
             Input("wanted", "data"),
-            State("run", "data"),
             State("selected", "value"),
+            State({"option": ALL}, "value"),
             prevent_initial_call=True,
         )
-        def download(wanted: dict[str, Any], data: dict[str, Any], selected: str | None) -> Any:
-            run, name = Run.from_browser(data), wanted["table"]
+        def download(wanted: dict[str, Any], selected: str | None, _: list[Any]) -> Any:
+            run, name = Run.from_browser(wanted["run"]), wanted["table"]
+            options = {state["id"]["option"]: state.get("value") for state in ctx.states_list[1]}
             make = self.downloads.get(name, lambda run, _: service.result(run).tables()[name])
-            return dcc.send_string(to_csv(make(run, selected)), f"{run.dataset}-{name}.csv")
+            table = make(run, options | {"selected": selected})
+            return dcc.send_string(to_csv(table), f"{run.dataset}-{name}.csv")
+
+    def of(self, subject: Callable[[Run], Any]) -> "Views":
+        """Views that are given `subject(run)` in place of the run's result."""
+        other = copy.copy(self)
+        other._subject = subject
+        return other
 
     def bind(
         self,
@@ -81,25 +91,34 @@ class Views:
                 view["regime"] = 0
             if not result.tested:
                 view["value"] = "r2"
-            return make(run, result, View(**view), *values[len(fields) :])
+            return make(run, self._subject(run), View(**view), *values[len(fields) :])
 
     def figure(
-        self, name: str, draw: Callable[..., go.Figure], uses: str, extra: Sequence[Input] = ()
+        self, name: str, draw: Callable[..., go.Figure], uses: str = "", extra: Sequence[Input] = ()
     ) -> None:
         """Fill the graph `name` with `draw(result, view, *extra)`."""
 
-        def make(run: Run, result: Result, view: View, *extra: Any) -> tuple[Any, ...]:
-            key = hashlib.sha256(repr((run.key, name, view, extra)).encode()).hexdigest()
+        def make(run: Run, result: Any, view: View, *extra: Any) -> tuple[Any, ...]:
+            described = repr((run.key, run.settings, name, view, extra))
+            key = hashlib.sha256(described.encode()).hexdigest()
             if (figure := self._figures.get(key)) is None:
-                figure = json.loads(draw(result, view, *extra).to_json(validate=False))
-                self._figures.set(key, figure)
-            return figure, {"height": figure["layout"]["height"]}
+                self._figures.set(key, figure := _plain(draw(result, view, *extra)))
+            return _sized(figure)
 
-        outputs = [Output({"graph": name}, prop) for prop in ("figure", "style")]
-        self.bind(name, outputs, make, f"dark {uses}", extra)
+        self.bind(name, _graph_outputs(name), make, f"dark {uses}", extra)
+
+    def changing_figure(
+        self, name: str, draw: Callable[..., go.Figure], extra: Sequence[Input] = ()
+    ) -> None:
+        """As `figure`, with `draw(run, result, view, *extra)`, for what is still filling in."""
+        self.bind(name, _graph_outputs(name), lambda *a: _sized(_plain(draw(*a))), "dark", extra)
 
     def grid(
-        self, name: str, fill: Callable[..., dict[str, Any]], uses: str, extra: Sequence[Input] = ()
+        self,
+        name: str,
+        fill: Callable[..., dict[str, Any]],
+        uses: str = "",
+        extra: Sequence[Input] = (),
     ) -> None:
         """Fill the grid `name` with `fill(run, result, view, *extra)`."""
 
@@ -110,3 +129,15 @@ class Views:
         self.bind(
             name, [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, extra
         )
+
+
+def _graph_outputs(name: str) -> list[Output]:
+    return [Output({"graph": name}, prop) for prop in ("figure", "style")]
+
+
+def _plain(figure: go.Figure) -> dict[str, Any]:
+    return json.loads(figure.to_json(validate=False))
+
+
+def _sized(figure: dict[str, Any]) -> tuple[Any, ...]:
+    return figure, {"height": figure["layout"]["height"]}

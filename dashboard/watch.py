@@ -5,106 +5,158 @@ to stop. A poll is idempotent: it makes sure that the request's job is running, 
 it, and says what to show. So no change is lost, and an answer to an older one is never shown.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from dash import Dash, Input, Output, State, no_update
 
-from mosaics.dashboard import catalog, words
+from mosaics.dashboard import catalog, verdicts, words
 from mosaics.dashboard.result import Result, node_id
-from mosaics.dashboard.service import DRAWS, Run, Service
+from mosaics.dashboard.run import Run
+from mosaics.dashboard.service import Service
 from mosaics.dashboard.sidebar import settings_from
+from mosaics.dashboard.slow import DRAWS
 from mosaics.engine import InputError
 from mosaics.engine.jit import COMPILING
 
 _WAIT = 0.5  # seconds that a poll waits for its job
 _SOON, _LATER = 50, 1000  # milliseconds until the next poll
+_STORES = ("run", "layer", "marks", "later")
 
 
 def register(app: Dash, service: Service) -> None:
     @app.callback(
         Output("status", "data"),
-        Output("run", "data"),
-        Output("layer", "data"),
-        Output("marks", "data"),
+        *(Output(name, "data") for name in _STORES),
         Input("request", "data"),
         Input("tick", "data"),
-        State("run", "data"),
-        State("layer", "data"),
-        State("marks", "data"),
+        *(State(name, "data") for name in _STORES),
         prevent_initial_call=True,
     )
     def watch(request: dict[str, Any], tick: int, *shown: Any) -> tuple[Any, ...]:
-        """`run` is the last finished run; `layer` is that, or a newer one's regimes alone."""
+        poll = _Poll(service, request)
         try:
-            status, *latest = _poll(service, request)
+            poll.answer()
         except InputError as error:
-            service.jobs.release(request["tab"], request["turn"])
-            status, latest = {"state": "error", "text": str(error)}, [None] * 3
+            poll.release()
+            poll.status = {"state": "error", "text": str(error)}
         changed = (
-            no_update if new in (None, old) else new for new, old in zip(latest, shown, strict=True)
+            no_update if poll.stores.get(name) in (None, old) else poll.stores[name]
+            for name, old in zip(_STORES, shown, strict=True)
         )
-        return status | {"turn": request["turn"], "tick": tick}, *changed
+        return poll.status | {"turn": request["turn"], "tick": tick}, *changed
 
 
-def _poll(service: Service, request: dict[str, Any]) -> tuple[Any, ...]:
-    tab, turn = request["tab"], request["turn"]
-    if request.get("cancelled"):
-        service.jobs.release(tab, turn)
-        return {"state": "cancelled"}, None, None, None
-    run = Run(
-        request["dataset"],
-        settings_from(request["controls"], catalog.open_panel(request["dataset"])),
-    )
+class _Poll:
+    """Fills in `status`, and the stores that hand runs to views.
 
-    if (result := service.cached(run)) is None:
-        job = service.jobs.want(tab, turn, run.key, lambda: service.result(run))
+    `run` is the last finished tree, and `layer` is that or a newer one's regimes alone. `later`
+    has what comes after the tree, by source. `marks` has whatever is within chance.
+    """
+
+    def __init__(self, service: Service, request: dict[str, Any]) -> None:
+        self._service, self._request = service, request
+        self._asker = request["tab"], request["turn"]
+        self.status: dict[str, Any] = {"state": "done", "text": "", "sentence": {}}
+        self.stores: dict[str, Any] = {}
+
+    def release(self) -> None:
+        self._service.jobs.release(*self._asker)
+
+    def answer(self) -> None:
+        service, request = self._service, self._request
+        if request.get("cancelled"):
+            self.status["state"] = "cancelled"
+            return self.release()
+        panel = catalog.open_panel(request["dataset"])
+        run = Run(request["dataset"], settings_from(request["controls"], panel))
+
+        result = self._await(run.key, lambda: service.cached(run), lambda: service.result(run))
+        if result is None:
+            if run.settings.layered and (layer := service.cached(run.regime_layer)):
+                self._show_regimes(run.regime_layer, layer)
+            return None
+        chances = self._show_tree(run, result)
+        if request["page"] in ("evidence", "portfolios") and not self._show_backtest(run):
+            return None
+        return self._fill_in(run, chances)
+
+    def _await(self, key: str, cached: Callable[[], Any], work: Callable[[], object]) -> Any:
+        """What `cached` has, now or after a moment's `work`. If nothing, the status says why."""
+        if (found := cached()) is not None:
+            return found
+        job = self._service.jobs.want(*self._asker, key, work)
         if job is None:
-            return {"state": "superseded"}, None, None, None
+            self.status["state"] = "superseded"
+            return None
         if job.finished.wait(_WAIT) and job.error:
             raise InputError(job.error)
-        if (result := service.cached(run)) is None:
+        if (found := cached()) is None:
             text = job.stage + " (compiling, on first use only)" * bool(COMPILING)
-            status = {"state": "running", "text": text, "fraction": job.fraction, "again": _SOON}
-            if run.layered and (layer := service.cached(run.regime_layer)):
-                found = _found(service, run.regime_layer, layer, only_regimes=True)
-                return status | found[0], None, run.regime_layer.for_browser(), found[1]
-            return status, None, None, None
+            running = {"state": "running", "text": text, "fraction": job.fraction, "again": _SOON}
+            self.status |= running
+        return found
 
-    said, marks = _found(service, run, result)
-    status = {"state": "done", **said}
-    if said["draws"] < DRAWS:
-        job = service.jobs.want(
-            tab, turn, f"{run.key}/chance", lambda: service.draw_for_a_while(run), True
+    def _show_regimes(self, run: Run, result: Result) -> words.Chances:
+        chances = self._service.slow.chances(run, result.tree)
+        self.status["sentence"]["regimes"] = words.regime_sentence(result, chances)
+        self.stores |= {"layer": run.for_browser(), "marks": _marks(result, chances)}
+        return chances
+
+    def _show_tree(self, run: Run, result: Result) -> words.Chances:
+        chances = self._show_regimes(run, result)
+        self.status["sentence"]["mosaic"] = words.mosaic_sentence(result, chances)
+        self.status["summary"] = verdicts.summary(run, result)
+        self.stores["run"] = run.for_browser()
+        return chances
+
+    def _show_backtest(self, run: Run) -> bool:
+        service = self._service
+        evidence = self._await(
+            run.backtest_key, lambda: service.cached_evidence(run), lambda: service.evidence(run)
         )
-        status |= {"text": job.error} if job and job.error else {"again": _LATER}
-    else:
-        service.jobs.release(tab, turn)
-    return status, run.for_browser(), run.for_browser(), marks
+        if evidence is not None:
+            self.status["sentence"]["evidence"] = verdicts.evidence_sentence(evidence)
+            self.status["about"] = verdicts.about_backtest(evidence)
+            self.status["notes"] = list(
+                dict.fromkeys([*evidence.result.tree.notes, *evidence.notes])
+            )
+            self.status["summary"]["figures"] |= verdicts.backtest_figures(evidence)
+            self.stores["later"] = {"backtest": run.for_browser(run.backtest_key)}
+        return evidence is not None
+
+    def _fill_in(self, run: Run, chances: words.Chances) -> None:
+        """Keep the background busy: with chance draws until they mean something, then stability."""
+        service, slow = self._service, self._service.slow
+        layer, slowest = min(chances.items(), key=lambda item: len(item[1].draws) == DRAWS)
+        draws = len(slowest.draws)
+        work, key = slow.draw_for_a_while, f"{run.key}/chance"
+        text = f"Chance level of the {layer}: {draws} of {DRAWS} draws" * (draws < DRAWS)
+        if self._request["page"] == "evidence":
+            varied, drawn = slow.stability(run), sum(len(c.draws) for c in chances.values())
+            self.stores["later"] |= {
+                "chance": run.for_browser(f"{run.key}/{drawn}"),
+                "stability": run.for_browser(f"{run.backtest_key}/{varied['done']}"),
+            }
+            if varied["done"] < varied["due"] and draws >= words.FEWEST_DRAWS:
+                work, key = slow.vary_for_a_while, f"{run.backtest_key}/stability"
+                text = "Stability" + f": {varied['done']} of {varied['due']} trees" * (
+                    varied["done"] > 0
+                )
+        if not text:
+            return self.release()
+        job = service.jobs.want(*self._asker, key, lambda: work(run, service.tree(run)), True)
+        self.status |= {"text": job.error} if job and job.error else {"text": text, "again": _LATER}
+        return None
 
 
-def _found(
-    service: Service, run: Run, result: Result, only_regimes: bool = False
-) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The sentences, and the marks on whatever is within chance."""
-    chances, tree = service.chances(run, result), result.tree
-    marks: dict[str, Any] = {"within": [], "level": None}
-    if regimes := words.settled(chances, "regimes"):
-        marks["level"] = round(regimes.level, 4)
-        marks["within"] += [
-            node_id(0, n) for n in tree.regimes["node"][tree.regimes["r2"] <= regimes.level]
-        ]
-    marks["settled"] = [layer for layer in chances if words.settled(chances, layer)]
-    said: dict[str, Any] = {"sentence": {"regimes": words.regime_sentence(result, chances)}}
-    if only_regimes:
-        return said, marks
-    if leaves := words.settled(chances, "leaves"):
-        marks["within"] += result.labelled(result.leaves[result.leaves["r2"] <= leaves.level])[
-            "id"
-        ].tolist()
-    layer, slowest = min(chances.items(), key=lambda item: len(item[1].draws) == DRAWS)
-    said["sentence"]["mosaic"] = words.mosaic_sentence(result, chances)
-    progress = f"Chance level of the {layer}: {len(slowest.draws)} of {DRAWS} draws"
-    return said | {
-        "draws": len(slowest.draws),
-        "text": progress if len(slowest.draws) < DRAWS else "",
-    }, marks
+def _marks(result: Result, chances: words.Chances) -> dict[str, Any]:
+    """Which regimes and leaves are within chance, and which layers have enough draws to say."""
+    regimes, within, level = result.tree.regimes, [], None
+    if found := words.settled(chances, "regimes"):
+        level = round(found.level, 4)
+        within += [node_id(0, n) for n in regimes["node"][regimes["r2"] <= found.level]]
+    if found := words.settled(chances, "leaves"):
+        within += result.labelled(result.leaves[result.leaves["r2"] <= found.level])["id"].tolist()
+    settled = [layer for layer in chances if words.settled(chances, layer)]
+    return {"within": within, "level": level, "settled": settled}

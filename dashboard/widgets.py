@@ -23,6 +23,8 @@ _FORMATS = {
     "one": ".1f",
     "two": ".2f",
     "three": ".3f",
+    "whole": ",.0f",
+    "small": ".2~e",
 }
 _ROW, _HEADER = 28, 42
 
@@ -33,10 +35,41 @@ def card(title: str, about: str, *children: Any, tools: Sequence[Any] = (), **pr
     return html.Section([head, *children], className="card", **props)
 
 
+def pair(*cards: Any) -> Any:
+    return html.Div(list(cards), className="pair")
+
+
+def option(name: str) -> dict[str, str]:
+    """The id of a control that changes how a page shows a run, and not the run."""
+    return {"option": name}
+
+
+def choices(labels: dict[str, str], barred: dict[str, str] | None = None) -> list[dict[str, Any]]:
+    """A control's data. A value that `barred` gives a reason for is disabled, and says why."""
+    return [
+        {"value": value, "label": f"{label} ({why})" if why else label, "disabled": bool(why)}
+        for value, label in labels.items()
+        for why in [(barred or {}).get(value)]
+    ]
+
+
+def stocks_choices(capless: bool) -> list[dict[str, Any]]:
+    labels = {"all": "All stocks", "large caps": "Large caps"}
+    return choices(labels, {"large caps": "no market caps" * capless})
+
+
+def switch(name: str, labels: dict[str, str]) -> Any:
+    """An option with a few values, of which the first is the default."""
+    return dmc.SegmentedControl(
+        id=option(name), value=next(iter(labels)), data=choices(labels), size="xs"
+    )
+
+
 def _view(name: str, component: Any, source: str) -> Any:
     """The browser hands a view its run when it is on screen, or once things are quiet.
 
-    `source` is "run", or "layer" for a view that can show regimes before their trees are grown.
+    `source` is "run"; "layer", for a view that can show regimes before their trees are grown; or
+    one of the later stages in `watch.py`.
     """
     data: Any = {"data-view": name, "data-source": source}
     return html.Div([component, dcc.Store(id={"due": name})], **data)
@@ -62,9 +95,9 @@ def graph(name: str, height: int = 360, source: str = "run") -> Any:
     return _view(name, plot, source)
 
 
-def download(table: str) -> Any:
+def download(table: str, text: str = "CSV") -> Any:
     label: Any = {"aria-label": f"Download {table} as CSV"}
-    return dmc.Button("CSV", id={"download": table}, variant="default", size="compact-xs", **label)
+    return dmc.Button(text, id={"download": table}, variant="default", size="compact-xs", **label)
 
 
 def grid(name: str, source: str = "run", **options: Any) -> Any:
@@ -88,12 +121,12 @@ def grid(name: str, source: str = "run", **options: Any) -> Any:
     return _view(name, html.Div(table, className=f"grid grid-{name}"), source)
 
 
-def column(name: str, heading: str | None = None) -> dict[str, Any]:
+def column(name: str, heading: str | None = None, plain: bool = False) -> dict[str, Any]:
     known, kind, about = COLUMNS[name.removesuffix("_oos")]
     later = name.endswith("_oos")
     shared = {
         "field": name,
-        "headerName": heading or known + " OOS" * later,
+        "headerName": heading or known + " OOS" * (later and not plain),
         "headerTooltip": about + " Out of sample." * later,
         "cellDataType": False,
     }

@@ -18,6 +18,10 @@ def percent(value: float, digits: int = 1) -> str:
     return "n/a" if pd.isna(value) else f"{100 * value:z.{digits}f}%".replace("-", "−")
 
 
+def number(value: float, digits: int = 2) -> str:
+    return "n/a" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "−")
+
+
 def settled(chances: Chances, layer: Layer) -> Chance | None:
     """A layer's chance level, once it has enough draws to mean something."""
     found = chances.get(layer)
@@ -49,7 +53,7 @@ def _against(chance: Chance | None) -> str:
     return f", which is {verdict} chance ({percent(chance.level)}; p = {chance.p_value:.2f})"
 
 
-def _market(result: Result) -> str:
+def market(result: Result) -> str:
     return "In this simulated market" if result.tree.panel.truth else "In these data"
 
 
@@ -58,11 +62,11 @@ def mosaic_sentence(result: Result, chances: Chances) -> str:
     best = leaves.loc[leaves["r2"].idxmax()]
     found = f"{_both(best)}{_against(settled(chances, 'leaves'))}"
     if len(leaves) == 1:
-        return f"{_market(result)} the tree has no split: one model of all stocks has {found}."
+        return f"{market(result)} the tree has no split: one model of all stocks has {found}."
     where = "all stocks" if best["node"] == 1 else f"the stocks with {best['rule']}"
     when = f" in regime {best['regime']}" if result.has_regimes else ""
     return (
-        f"{_market(result)}, {where}{when} are the most predictable, with {found}; {_held(result)}."
+        f"{market(result)}, {where}{when} are the most predictable, with {found}; {_held(result)}."
     )
 
 
@@ -71,7 +75,7 @@ def _held(result: Result) -> str:
         return "no month is left out of sample to check that"
     if result.spread.empty:
         return "too little is out of sample to compare High with Low"
-    own = result.spread.iloc[0]
+    own = result.spread.iloc[-1]
     values = f"({percent(own['high'])} against {percent(own['low'])})"
     if (result.spread["lower"] <= 0).any():
         return f"out of sample, High did not clearly beat Low {values}"
@@ -84,12 +88,12 @@ def regime_sentence(result: Result, chances: Chances) -> str:
     regimes = result.tree.regimes
     if not result.has_regimes:
         return (
-            f"{_market(result)}, all months taken as one regime have {_both(regimes.iloc[0])}; "
+            f"{market(result)}, all months taken as one regime have {_both(regimes.iloc[0])}; "
             "choose a kind of regime in the sidebar to see when it is higher."
         )
     best, worst = (regimes.loc[i] for i in (regimes["r2"].idxmax(), regimes["r2"].idxmin()))
     return (
-        f"{_market(result)}, returns are most predictable in regime {best['regime']} "
+        f"{market(result)}, returns are most predictable in regime {best['regime']} "
         f"({best['rule']}; {best['months']} training months), with {_both(best)}"
         f"{_against(settled(chances, 'regimes'))}; "
         f"regime {worst['regime']} ({worst['rule']}) has {_both(worst)}."
@@ -112,5 +116,6 @@ def about_run(result: Result) -> str:
         f"tested on {tested.iloc[0]} to {tested.iloc[-1]}" if len(tested) else "no test months",
         f"{result.leaves['n'].sum():,} training rows",
         "excess returns" if tree.panel.excess else "raw returns",
+        *filter(None, [tree.panel.filters]),
     ]
     return " · ".join(parts)

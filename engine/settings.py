@@ -5,6 +5,7 @@ from the fields of `Settings`, so a new setting is declared here and nowhere els
 """
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,12 +19,15 @@ from pydantic import (
 )
 
 from mosaics.engine.data import months
+from mosaics.engine.data.universe import Condition
 from mosaics.engine.errors import InputError, unknown
 
 MODELS = ("ridge", "ols", "lasso")
 TUNINGS = ("cv", "cv-shared")
 MAX_DEPTH = 10
 MAX_CUTS = 19
+FILTERS = ("first_month", "last_month", "min_age", "where", "largest")
+BACKTEST = ("train_years", "refit_years", "expanding")  # which a single tree ignores
 
 
 def _listed(value: Any) -> Any:
@@ -70,8 +74,21 @@ def _period(period: str) -> str:
     return f"{first}:{last}"
 
 
+def _largest(largest: Any) -> int | str:
+    text = str(largest).replace(" ", "")
+    if re.fullmatch(r"[1-9]\d{0,8}", text):
+        return int(text)
+    if re.fullmatch(r"\d*\.?\d+%", text) and 0 < float(text[:-1]) <= 100:
+        return f"{float(text[:-1]):g}%"
+    raise ValueError("should be a number of assets such as 500, or a share such as '30%'")
+
+
 Names = Annotated[
     tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda v: tuple(sorted(set(v))))
+]
+Conditions = Annotated[
+    tuple[Annotated[str, AfterValidator(lambda text: str(Condition.parse(text)))], ...],
+    BeforeValidator(_listed),
 ]
 Month = Annotated[str, BeforeValidator(_month)]
 Periods = Annotated[tuple[Annotated[str, AfterValidator(_period)], ...], BeforeValidator(_listed)]
@@ -203,6 +220,57 @@ class Settings(BaseModel):
         "them are one regime and the rest are the other.",
     )
 
+    first_month: Month | None = Field(
+        default=None,
+        title="First month",
+        description="Leave out the months before this one.",
+    )
+    last_month: Month | None = Field(
+        default=None,
+        title="Last month",
+        description="Leave out the months after this one.",
+    )
+    min_age: int = Field(
+        default=0,
+        ge=0,
+        le=12_000,
+        title="Months since listing",
+        description="Leave out an asset until this many months after its first row.",
+    )
+    where: Conditions = Field(
+        default=(),
+        title="Keep only",
+        description="Conditions on raw values as known before the month, such as 'price >= 5', "
+        "'cap > 100' or 'exchange in NYSE, AMEX'.",
+    )
+    largest: Annotated[int | str, BeforeValidator(_largest)] | None = Field(
+        default=None,
+        title="Largest",
+        description="Of what the other filters leave each month, keep only the largest by cap: a "
+        "number such as 500, or a share such as 30%.",
+    )
+    train_years: float | None = Field(
+        default=None,
+        ge=1,
+        le=1000,
+        title="Years of training",
+        description="The length of a backtest's first window. Default: up to train_end if that is "
+        "set, or else the lesser of 30 years and 60% of the months.",
+    )
+    refit_years: float | None = Field(
+        default=None,
+        ge=0.08,
+        le=1000,
+        title="Years between refits",
+        description="How long each backtest window forecasts. Default: a sixth of its training, "
+        "and at least a year.",
+    )
+    expanding: bool = Field(
+        default=False,
+        title="Backtest window",
+        description="Keep every earlier month in each backtest window, in place of rolling on.",
+    )
+
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**values)
@@ -228,6 +296,23 @@ class Settings(BaseModel):
     def linear(self) -> bool:
         """Whether the model is one of the three that are fitted from moments."""
         return isinstance(self.model, str)
+
+    @property
+    def layered(self) -> bool:
+        """Whether the months are divided before any tree grows."""
+        return self.regimes not in ("none", "mixed")
+
+    @property
+    def filters(self) -> str:
+        """The universe filters that are set, in words; empty if none is."""
+        named = [
+            f"{name} {v}" for name in FILTERS if name != "where" and (v := getattr(self, name))
+        ]
+        return "; ".join([*named, *self.where])
+
+    def without(self, names: Iterable[str]) -> "Settings":
+        """With these fields back at their defaults."""
+        return self.changed(**{name: Settings.model_fields[name].default for name in names})
 
     def changed(self, **values: Any) -> "Settings":
         return Settings(**dict(self) | values)

@@ -52,6 +52,18 @@ def report(stage: str, fraction: float) -> None:
         progress.watcher(stage, fraction)
 
 
+@contextmanager
+def step(stage: str, number: int, count: int) -> Iterator[None]:
+    """Show whatever is reported in this block as step `number`, from 0, of a longer stage."""
+    outer = _PROGRESS.get()
+    if outer is None:
+        yield
+        return
+    with watched_by(lambda _, fraction: outer.watcher(stage, (number + fraction) / count)):
+        report(stage, 0)
+        yield
+
+
 def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`task` on each item, in order. The results do not depend on the number of threads.
 

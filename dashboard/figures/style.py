@@ -11,9 +11,31 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mosaics.dashboard.result import Result
+from mosaics.engine import Panel
 
 FONT = "Inter, system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
 SELECTED, PLANTED, POSITIVE, NEGATIVE = "#e8308c", "#8e44d6", "#2a7fb8", "#d9822b"
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8a8f99")
+SERIES = {
+    "High": _PALETTE[0],
+    "Medium": _PALETTE[2],
+    "Low": _PALETTE[4],
+    "Aggregate": _PALETTE[3],
+    "Global": _PALETTE[6],
+}
+LEGEND: dict[str, Any] = {
+    "showlegend": True,
+    "legend": {
+        "orientation": "h",
+        "x": 0,
+        "y": 1,
+        "yanchor": "bottom",
+        "traceorder": "normal",
+        "font": {"size": 11},
+    },
+    "margin": {"l": 8, "r": 8, "t": 30, "b": 8},
+}
 MONTH_MS = 365.2425 / 12 * 86_400_000
 TIME_MARGIN = {"l": 64, "r": 84, "t": 26, "b": 28}  # equal, so that stacked time axes line up
 
@@ -108,6 +130,10 @@ class Scale:
         return {"type": "scatter", "x": [None], "y": [None], "mode": "markers", "marker": marker}
 
 
+def series_colour(name: str, position: int) -> str:
+    return SERIES.get(name, _PALETTE[position % len(_PALETTE)])
+
+
 def text(value: object) -> str:
     """Plotly reads tags and entities in labels, so users' names are escaped."""
     return html.escape(str(value), quote=False)
@@ -129,11 +155,14 @@ def note(words: str, **place: Any) -> dict[str, Any]:
     return {"text": words, "showarrow": False, "font": {"size": 11}, "yref": "paper", **place}
 
 
-def figure(result: Result, view: View, traces: list[dict[str, Any]], **layout: Any) -> go.Figure:
+def figure(
+    result: Result | Panel, view: View, traces: list[dict[str, Any]], **layout: Any
+) -> go.Figure:
     """Figures are built from plain dicts; checking them is left to the tests, since it is slow."""
     axis = {"gridcolor": view.faint, "zerolinecolor": view.line, "automargin": True}
-    if result.tree.panel.truth:
-        mark = note("Simulated data", xref="paper", x=1, y=1, xanchor="right", yanchor="bottom")
+    if (result if isinstance(result, Panel) else result.tree.panel).truth:
+        side = "top" if layout.get("legend") == LEGEND["legend"] else "bottom"  # under the legend
+        mark = note("Simulated data", xref="paper", x=1, y=1, xanchor="right", yanchor=side)
         layout["annotations"] = [*layout.get("annotations", ()), mark | {"opacity": 0.55}]
     shared = {
         "template": {"layout": {"xaxis": axis, "yaxis": axis}},
@@ -150,3 +179,12 @@ def figure(result: Result, view: View, traces: list[dict[str, Any]], **layout: A
         "showlegend": False,
     }
     return go.Figure({"data": traces, "layout": shared | layout}, _validate=False)
+
+
+def blank(result: Result, view: View, why: str, height: int = 160) -> go.Figure:
+    """What stands in for a figure that has nothing to show."""
+    words, hidden = (
+        note(why, xref="paper", x=0.5, y=0.5) | {"font": {"size": 13}},
+        {"visible": False},
+    )
+    return figure(result, view, [], xaxis=hidden, yaxis=hidden, annotations=[words], height=height)

@@ -18,10 +18,19 @@ FOLD = "fold "  # marks the clicks that fold a node
 def tree_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B008
     """One tree for each regime in view."""
     nodes = result.labelled(result.tree.nodes, view.regime)
-    nodes["title"] = "<b>" + nodes["name"] + "</b>" + nodes["group"].map(_GROUP_MARKS).fillna("")
     if view.truth and "planted" in result.leaves:
         nodes = nodes.merge(result.leaves[["regime", "node", "planted"]], how="left")
-    return _draw(result, view, [table for _, table in nodes.groupby("regime")])
+    return _draw(result, view, _by_regime(nodes))
+
+
+def window_tree_figure(result: Result, view: View, nodes: pd.DataFrame) -> go.Figure:
+    """A backtest window's trees. They are not the run's own, so they take no clicks."""
+    return _draw(result, view, _by_regime(nodes.assign(id="")))
+
+
+def _by_regime(nodes: pd.DataFrame) -> list[pd.DataFrame]:
+    title = "<b>" + nodes["name"] + "</b>" + nodes["group"].map(_GROUP_MARKS).fillna("")
+    return [table for _, table in nodes.assign(title=title).groupby("regime")]
 
 
 def regime_tree_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B008
@@ -120,7 +129,7 @@ def _draw(result: Result, view: View, tables: list[pd.DataFrame]) -> go.Figure:
             },
         },
     }
-    inner = [node for node in nodes if not node["leaf"] and not tall]
+    inner = [node for node in nodes if not node["leaf"] and not tall and node["id"]]
     folds = {
         "type": "scatter",
         "mode": "markers+text",

@@ -12,7 +12,7 @@ from mosaics.dashboard import words
 from mosaics.dashboard.figures.node import coefficients_figure, growth_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.result import Result, below
-from mosaics.dashboard.service import Run
+from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
 from mosaics.dashboard.widgets import download, filled, graph, grid
 from mosaics.engine.tree.rules import Split
@@ -145,9 +145,9 @@ def register(views: Views) -> None:
 
         return drawn
 
-    def members_file(run: Run, selected: str | None) -> pd.DataFrame:
+    def members_file(run: Run, options: dict[str, Any]) -> pd.DataFrame:
         result = views.service.result(run)
-        return _members(result, _node(result, selected))
+        return _members(result, _node(result, options["selected"]))
 
     texts = ("node-title", "node-rule", "node-facts", "splits-title", "members-title")
     views.bind(

@@ -12,9 +12,9 @@ from mosaics.dashboard.figures.mosaic import mosaic_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.figures.tree import tree_figure
 from mosaics.dashboard.result import Result
-from mosaics.dashboard.service import Run
+from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
-from mosaics.dashboard.widgets import card, download, filled, graph, grid
+from mosaics.dashboard.widgets import card, download, filled, graph, grid, option, switch
 
 _AXES = ("first", "second")
 _FIT = ["r2", "r2_oos", "chance", "r2_mean", "r2_global", "r2_cmg", "ic", "ic_oos"]
@@ -29,7 +29,7 @@ def mosaic_card(name: str) -> Any:
 def layout() -> list[Any]:
     axes = [
         dmc.Select(
-            id=f"axis-{axis}",
+            id=option(f"axis-{axis}"),
             data=[],
             size="xs",
             w=160,
@@ -39,9 +39,7 @@ def layout() -> list[Any]:
         )
         for axis in _AXES
     ]
-    panel = dmc.SegmentedControl(
-        id="leaf-panel", value="Fit", data=["Fit", "Portfolios"], size="xs"
-    )
+    panel = switch("leaf-panel", {"Fit": "Fit", "Portfolios": "Portfolios"})
     return [
         card(
             "The tree",
@@ -97,7 +95,7 @@ def with_chance(table: pd.DataFrame, marks: dict[str, Any] | None, layer: str) -
 
 
 def register(views: Views) -> None:
-    axes = [Input(f"axis-{axis}", "value") for axis in _AXES]
+    axes = [Input(option(f"axis-{axis}"), "value") for axis in _AXES]
 
     def deciles(result: Result, view: View, *chosen: str | None) -> go.Figure:
         return deciles_figure(result, view, *_axes(result, *chosen))
@@ -124,7 +122,9 @@ def register(views: Views) -> None:
         "leaves",
         leaves,
         "regime truth",
-        extra=[Input("marks", "data"), Input("leaf-panel", "value")],
+        extra=[Input("marks", "data"), Input(option("leaf-panel"), "value")],
     )
-    outputs = [Output(f"axis-{axis}", prop) for prop in ("placeholder", "data") for axis in _AXES]
+    outputs = [
+        Output(option(f"axis-{axis}"), prop) for prop in ("placeholder", "data") for axis in _AXES
+    ]
     views.bind("deciles", outputs, axis_options, extra=axes)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import dash_mantine_components as dmc
 import pandas as pd
 import plotly.graph_objects as go
 from dash import Input, Output, html
@@ -12,20 +11,30 @@ from mosaics.dashboard.figures.mosaic import mosaic_figure
 from mosaics.dashboard.figures.regimes import spells_figure, states_figure, timeline_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.figures.tree import regime_tree_figure
+from mosaics.dashboard.glossary import MODEL_NAMES
 from mosaics.dashboard.pages.mosaic import mosaic_card, with_chance
 from mosaics.dashboard.result import Result, node_id
-from mosaics.dashboard.service import Run
+from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
-from mosaics.dashboard.widgets import card, column, download, filled, graph, grid
+from mosaics.dashboard.widgets import (
+    card,
+    column,
+    download,
+    filled,
+    graph,
+    grid,
+    option,
+    stocks_choices,
+    switch,
+)
 from mosaics.engine.evaluate.leaves import LeafStatistics
 from mosaics.engine.evaluate.models import compare_models
 
-_MODELS = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge"}
 _FORECASTS = {"r2_global": "Global model", "r2": "Leaves' models"}
 
 
 def layout() -> list[Any]:
-    stocks = dmc.SegmentedControl(id="stocks", value="all", data=[], size="xs")
+    stocks = switch("universe", {"all": "All stocks"})
     return [
         card(
             "The timeline",
@@ -80,14 +89,8 @@ def _timeline(result: Result, view: View, marks: dict[str, Any] | None) -> go.Fi
 
 def _facts(_: Run, result: Result, __: View) -> tuple[Any, ...]:
     panel = result.tree.panel
-    capless = panel.cap is None
-    large = {
-        "value": "large caps",
-        "label": "Large caps" + " (no cap data)" * capless,
-        "disabled": capless,
-    }
     newest = words.newest_regime(result) if result.has_regimes else ""
-    return newest, not panel.states, [{"value": "all", "label": "All stocks"}, large]
+    return newest, not panel.states, stocks_choices(panel.cap is None)
 
 
 def _regimes(_: Run, result: Result, view: View, marks: dict[str, Any]) -> dict[str, Any]:
@@ -108,15 +111,19 @@ def _regimes(_: Run, result: Result, view: View, marks: dict[str, Any]) -> dict[
 
 
 def register(views: Views) -> None:
-    service, marks, stocks = views.service, Input("marks", "data"), Input("stocks", "value")
+    service, marks, stocks = (
+        views.service,
+        Input("marks", "data"),
+        Input(option("universe"), "value"),
+    )
 
-    def models_table(run: Run, _: str | None = None) -> pd.DataFrame:
+    def models_table(run: Run, _: object = None) -> pd.DataFrame:
         return service.table(run, "models", compare_models)
 
     def large_caps(run: Run) -> pd.DataFrame:
         return service.table(run, "large caps", lambda tree: LeafStatistics(tree, True).table)
 
-    def leaves_file(run: Run, _: str | None) -> pd.DataFrame:
+    def leaves_file(run: Run, _: object) -> pd.DataFrame:
         tables = {"all": service.result(run).leaves}
         tables |= {} if run.panel.cap is None else {"large caps": large_caps(run)}
         return pd.concat(table.assign(stocks=name) for name, table in tables.items())
@@ -128,11 +135,11 @@ def register(views: Views) -> None:
         wide = table[table["model"] == "ols"][["regime", "group", f"n{suffix}"]]
         columns: list[Any] = ["regime", "group", f"n{suffix}"]
         for value, heading in _FORECASTS.items():
-            for model in _MODELS:
+            for model in MODEL_NAMES:
                 wide[f"{value}_{model}"] = table[table["model"] == model][value + suffix].to_numpy()
             children = [
                 column(value + suffix, name) | {"field": f"{value}_{model}"}
-                for model, name in _MODELS.items()
+                for model, name in MODEL_NAMES.items()
             ]
             columns.append(
                 {"headerName": heading + ", out of sample" * bool(suffix), "children": children}
@@ -159,7 +166,7 @@ def register(views: Views) -> None:
     outputs = [
         Output("newest-regime", "children"),
         Output("states-card", "hidden"),
-        Output("stocks", "data"),
+        Output(option("universe"), "data"),
     ]
     views.bind("timeline", outputs, _facts)
     views.downloads |= {"models": models_table, "regime-leaves": leaves_file}

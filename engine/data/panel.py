@@ -50,6 +50,8 @@ class Panel:
     recessions: tuple[str, ...] = NBER_RECESSIONS  # each "first:last"
     excess: bool = False
     truth: Truth | None = None  # set only in a simulated market
+    categories: Mapping[str, pd.Categorical] = field(default_factory=dict)  # text, for filters
+    filters: str = ""  # those that made this panel from a larger one; see `universe.py`
     derived: dict[str, Any] = field(default_factory=dict, init=False)  # see `sample.py`
     lock: threading.Lock = field(default_factory=threading.Lock, init=False)
 
@@ -82,6 +84,17 @@ class Panel:
         return self.month[self.starts[:-1]]
 
     @cached_property
+    def positions(self) -> np.ndarray:
+        """Each row's position in `months`."""
+        return self.per_row(np.arange(len(self.months), dtype=np.int32))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """What value weights go by: the cap, or zero where it is missing or not positive."""
+        cap = np.zeros(len(self), np.float32) if self.cap is None else self.cap
+        return np.where((cap > 0) & (cap < np.inf), cap, np.float32(0))
+
+    @cached_property
     def returns_by_month(self) -> np.ndarray:
         """How many rows of each month have a return."""
         return np.add.reduceat(~np.isnan(self.ret), self.starts[:-1], dtype=np.int64)
@@ -102,6 +115,9 @@ class Panel:
             digest.update(b"" if array is None else array.data)
         for column in self.columns.values():
             digest.update(column.data)
+        for name, labels in self.categories.items():
+            digest.update(json.dumps([name, labels.categories.tolist()]).encode())
+            digest.update(labels.codes.astype(np.int32).data)
         return digest.hexdigest()[:32]
 
     def forget(self) -> None:
@@ -118,6 +134,5 @@ class Panel:
         keys = {"asset": self.assets[self.asset], "month": months.periods(self.month)}
         cap = {} if self.cap is None else {"cap": self.cap}
         rows = keys | {"ret": self.ret} | cap
-        return pd.DataFrame(
-            rows | {name + "_" * (name in rows): v for name, v in self.columns.items()}
-        )
+        others = {**self.columns, **self.categories}
+        return pd.DataFrame(rows | {name + "_" * (name in rows): v for name, v in others.items()})

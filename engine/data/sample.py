@@ -4,7 +4,7 @@ Ranks and outcomes are kept on the panel, so preparing another sample of it touc
 """
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +12,14 @@ import numpy as np
 from mosaics.engine.data import months
 from mosaics.engine.data.outcomes import TARGET, outcomes
 from mosaics.engine.data.panel import Panel
-from mosaics.engine.data.ranks import Ranks, rank
+from mosaics.engine.data.ranks import Ranks, as_predictor, rank
 from mosaics.engine.errors import InputError, RegimeError, unknown
 from mosaics.engine.memo import Memo
 from mosaics.engine.settings import Settings
 
 MAX_CHARACTERISTICS = 500
 _TRAINING_SHARE = 0.6
+_LARGE = 0.7  # large caps are each month's top 30%
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Columns:
 class Window:
     """Months of a run, as positions in `panel.months`."""
 
-    train: np.ndarray  # with returns
+    train: np.ndarray  # with returns; a bootstrap draw repeats some
     test: np.ndarray  # later, with returns
     shown: np.ndarray  # from the first training month on, with or without returns
     notes: tuple[str, ...] = ()
@@ -55,7 +56,7 @@ class Sample:
     ranks: Ranks
     outcomes: np.ndarray
     for_scans: np.ndarray  # rows that end with the outcomes; see `Ranks.beside`
-    draw: object = None  # tells a chance draw's outcomes from the panel's, and from other draws'
+    draw: object = None  # tells a chance or bootstrap draw from the real sample, and from others
     derived: dict[str, Memo] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -82,17 +83,23 @@ class Sample:
         return _outcome_key(self.settings), self.columns.predictors, scaled_on
 
     def memo(self, name: str, cap: int) -> Memo:
-        """A cache on the panel. A chance draw's nodes never recur, so it keeps its own."""
+        """A cache on the panel. A draw's nodes never recur, so it keeps its own."""
         return memo(self if self.draw else self.panel, name, cap)
 
     def rows(self, chosen: np.ndarray, with_return: bool = True) -> np.ndarray:
-        """The rows of the chosen months, as int32."""
-        wanted = np.zeros(len(self.panel.months), bool)
-        wanted[chosen] = True
-        mask = self.panel.per_row(wanted)
+        """The rows of the chosen months, as int32, as often as their month is chosen."""
+        times = np.bincount(chosen, minlength=len(self.panel.months))
+        mask = self.panel.per_row(times > 0)
         if with_return:
             mask &= ~np.isnan(self.panel.ret)
-        return np.flatnonzero(mask).astype(np.int32)
+        rows = np.flatnonzero(mask).astype(np.int32)
+        return rows if times.max() <= 1 else rows.repeat(times[self.panel.positions[rows]])
+
+    def until(self, last: int) -> "Sample":
+        """The same, without the months after `last`."""
+        window, stop = self.window, np.searchsorted(self.panel.months, last, "right")
+        test, shown = (chosen[chosen < stop] for chosen in (window.test, window.shown))
+        return replace(self, window=replace(window, test=test, shown=shown))
 
     def count(self, chosen: np.ndarray) -> int:
         """How many rows of the chosen months have a return."""
@@ -136,6 +143,16 @@ def ranks_of(panel: Panel, names: Sequence[str]) -> Ranks:
             wanted = [name for name in panel.columns if name in names or name in had]
             panel.derived["ranks"] = rank(panel, panel.columns, wanted)
         return panel.derived["ranks"]
+
+
+def large_caps(panel: Panel) -> np.ndarray:
+    """Whether each row is among its month's largest 30% by cap."""
+    if panel.cap is None:
+        raise InputError("These data have no market caps, so large caps cannot be picked out.")
+    caps = {"cap": np.where(panel.sizes > 0, panel.sizes, np.float32(np.nan))}
+    return memo(panel, "large caps", len(panel)).fetch(
+        None, lambda: rank(panel, caps, ["cap"]).values[:, 0] > as_predictor(_LARGE)
+    )
 
 
 def state_matrix(panel: Panel, names: Sequence[str]) -> np.ndarray:

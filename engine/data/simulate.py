@@ -48,6 +48,7 @@ _PERSISTENCE = {
     "beta": 0.99,
 }
 _GAPPY = ("abr", "cfp", "gma", "acc")
+_SECTORS = ("Consumer", "Energy", "Finance", "Health", "Industry", "Technology")  # all alike
 _NEEDED = 5  # the corner, and enough of the signal
 _CORNER = ("sue", "ep")
 # The signal is spread over many characteristics, so that none marks the predictable stocks.
@@ -152,6 +153,7 @@ def simulate(
         recessions=recessions,
         excess=True,
         truth=_truth(market, strength, last_strong),
+        categories={"sector": pd.Categorical.from_codes(asset % len(_SECTORS), _SECTORS)},
     )
 
 

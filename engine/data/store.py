@@ -1,8 +1,9 @@
 """Data sets on disk: one uncompressed Arrow file each, under `MOSAICS_HOME`.
 
 Format 1 has the columns `asset` (dictionary), `month` (int32, 0 is January 1970), `ret` (float64),
-`cap` (float32, optional) and `c0`, `c1`… (float32). The schema's metadata has, under `mosaics`, a
-JSON object with the format number, the columns' names and the monthly tables.
+`cap` (float32, optional), `c0`, `c1`… (float32) and any `k0`, `k1`… (dictionary). The schema's
+metadata has, under `mosaics`, a JSON object with the format number, the names of the `c` columns
+and of the `k` categories, and the monthly tables.
 """
 
 import json
@@ -66,12 +67,14 @@ def save(panel: Panel, name: str, replace: bool = False) -> None:
         "ret": panel.ret,
         **({} if panel.cap is None else {"cap": panel.cap}),
         **{f"c{i}": values for i, values in enumerate(panel.columns.values())},
+        **{f"k{i}": pa.array(labels) for i, labels in enumerate(panel.categories.values())},
     }
     about = {
         "format": FORMAT,
         "fingerprint": panel.fingerprint,
         "columns": list(panel.columns),
         "characteristics": panel.characteristics,
+        "categories": list(panel.categories),
         "macro": _pack(panel.macro),
         "factors": _pack(panel.factors),
         "recessions": panel.recessions,
@@ -125,6 +128,10 @@ def load(name: str) -> Panel:
         recessions=tuple(about["recessions"]),
         excess=about["excess"],
         truth=truth and Truth(**truth | {"corner": tuple(truth["corner"])}),
+        categories={
+            column: batch[f"k{i}"].to_pandas().array.copy()
+            for i, column in enumerate(about.get("categories", ()))
+        },
     )
     vars(panel)["fingerprint"] = about["fingerprint"]
     return panel

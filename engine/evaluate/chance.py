@@ -14,10 +14,10 @@ import numpy as np
 
 from mosaics.engine import simd
 from mosaics.engine.data.outcomes import EARNED, TARGET, WEIGHT
-from mosaics.engine.data.sample import Sample, prepare
+from mosaics.engine.data.sample import Sample
 from mosaics.engine.errors import InputError, unknown
 from mosaics.engine.tree import moments as mom
-from mosaics.engine.tree.grow import grow_trees
+from mosaics.engine.tree.grow import grow_trees, sample_of
 from mosaics.engine.tree.grower import Node
 from mosaics.engine.tree.regimes import RegimeSearch, monthly_moments, running_totals
 from mosaics.engine.tree.tree import Tree
@@ -75,11 +75,11 @@ def draw_r2(tree: Tree, seed: int, layer: Layer, start: int = 0) -> Iterator[flo
         raise unknown("layer", layer, get_args(Layer))
     if seed < 0:
         raise InputError(f"seed should be at least 0, not {seed}.")
-    if layer == "regimes" and tree.settings.regimes in ("none", "mixed"):
+    if layer == "regimes" and not tree.settings.layered:
         raise InputError(
             "This tree has no regime layer; use layer='leaves', or grow it with regimes."
         )
-    null = _Null(prepare(tree.panel, tree.settings), layer)
+    null = _Null(sample_of(tree), layer)
     for draw in range(start, MAX_DRAWS):
         regimes = null.search(signs(seed, draw, len(tree.panel.months)))
         found = regimes.grow()
@@ -122,7 +122,7 @@ class _Null:
         weights *= np.nan_to_num(sample.target)
         self._total = np.add.reduceat(weights, starts, dtype=float)[train]
         self._monthly = self._totals = None
-        if settings.linear and settings.regimes not in ("none", "mixed"):
+        if settings.linear and settings.layered:
             self._monthly = monthly_moments(sample)
             self._totals = running_totals(self._monthly)
 

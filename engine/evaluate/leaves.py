@@ -7,20 +7,20 @@ import pandas as pd
 
 from mosaics.engine.data import months
 from mosaics.engine.data.outcomes import EARNED, TARGET
-from mosaics.engine.data.ranks import as_predictor, rank
-from mosaics.engine.data.sample import outcomes_of
-from mosaics.engine.errors import InputError
+from mosaics.engine.data.panel import Panel
+from mosaics.engine.data.sample import large_caps, outcomes_of
 from mosaics.engine.evaluate.rank_ic import monthly_ic
 from mosaics.engine.jit import kernel
+from mosaics.engine.settings import Settings
 from mosaics.engine.tree.fit import r_squared
 from mosaics.engine.tree.groups import GROUPS
+from mosaics.engine.tree.route import Routed
 from mosaics.engine.tree.sharpe import sharpe_ratio
 from mosaics.engine.tree.tree import Tree
 from mosaics.engine.work import chunks, in_parallel, report
 
 SAMPLES = {"train": "", "test": "_oos"}  # and the suffix of their columns
 _SUMS = ("assets", "no_return", "ret", "cap", "cap_ret", "squares", "errors", "errors_global")
-_LARGE = 0.7  # large caps are each month's top 30%
 
 
 class LeafStatistics:
@@ -30,7 +30,7 @@ class LeafStatistics:
         self._tree, self._large_caps = tree, large_caps
         leaves = tree.nodes[tree.nodes["leaf"]]
         self._leaves = leaves.sort_values(["regime", "r2"], ascending=[True, False], kind="stable")
-        self._months = np.searchsorted(tree.panel.months, tree.timeline["month"].array.asi8)
+        self._months = tree.months
         self._in = {s: (tree.timeline["sample"] == name).to_numpy() for name, s in SAMPLES.items()}
 
     @cached_property
@@ -38,9 +38,9 @@ class LeafStatistics:
         """The paper's Table 1. A portfolio earns zero on a row with no return (`no_return`)."""
         sums, columns = self._sums, {}
         for suffix, chosen in self._in.items():
-            columns[f"ic{suffix}"] = _mean(self._ics[chosen, 0, : len(self._leaves)])
+            columns[f"ic{suffix}"] = mean_over_months(self._ics[chosen, 0, : len(self._leaves)])
             for name, returns in portfolio_returns(sums).items():
-                columns[f"avg_{name}{suffix}"] = _mean(returns[chosen])
+                columns[f"avg_{name}{suffix}"] = mean_over_months(returns[chosen])
                 columns[f"std_{name}{suffix}"] = pd.DataFrame(returns[chosen]).std().to_numpy()
                 columns[f"sr_{name}{suffix}"] = sharpe_ratio(returns[chosen])
             columns[f"no_return{suffix}"] = sums["no_return"][chosen].sum(axis=0).astype(int)
@@ -72,7 +72,9 @@ class LeafStatistics:
         ics = np.c_[self._ics[:, 2, 0], self._ics[:, 1, : len(GROUPS)]]
         ics = ics[:, [("All", *GROUPS).index(group) for group in table["group"]]]
         ics = np.where(regimes[:, None] == table["regime"].to_numpy(), ics, np.nan)
-        return table.assign(**{f"ic{s}": _mean(ics[chosen]) for s, chosen in self._in.items()})
+        return table.assign(
+            **{f"ic{s}": mean_over_months(ics[chosen]) for s, chosen in self._in.items()}
+        )
 
     @cached_property
     def monthly(self) -> pd.DataFrame:
@@ -117,28 +119,17 @@ class LeafStatistics:
     @cached_property
     def _counted(self) -> np.ndarray:
         """As `_place`, with the rows that do not count in one more leaf of their own."""
-        panel = self._tree.panel
         if not self._large_caps:
             return self._place
-        if panel.cap is None:
-            raise InputError("These data have no market caps, so large caps cannot be picked out.")
-        sizes = rank(panel, {"cap": panel.cap}, ["cap"]).values[:, 0]
-        small = (sizes <= as_predictor(_LARGE)) & (self._place >= 0)
+        small = ~large_caps(self._tree.panel) & (self._place >= 0)
         return np.where(small, np.int32(len(self._leaves)), self._place)
 
     @cached_property
     def _sums(self) -> dict[str, np.ndarray]:
         """Each (months of the timeline, leaves)."""
-        panel, routed = self._tree.panel, self._tree.routed
-        cap = np.zeros(len(panel), np.float32) if panel.cap is None else panel.cap.copy()
-        data = outcomes_of(panel, self._tree.settings), cap, *routed[1:]
-        sums = np.zeros((len(panel.months), len(self._leaves) + 1, len(_SUMS)))
-        counted = self._counted
-        in_parallel(
-            lambda run: _add_rows(panel.starts, counted, *data, sums, run.start, run.stop),
-            chunks(len(panel.months), 32),
-        )
-        return dict(zip(_SUMS, np.moveaxis(sums[self._months, :-1], 2, 0), strict=True))
+        tree, cells = self._tree, len(self._leaves) + 1
+        sums = monthly_sums(tree.panel, tree.settings, self._counted, cells, tree.routed)
+        return {name: values[self._months, :-1] for name, values in sums.items()}
 
     @cached_property
     def _ics(self) -> np.ndarray:
@@ -148,6 +139,19 @@ class LeafStatistics:
         groupings = np.array([range(count + 1), [*by_group, 3], [0] * count + [1]])
         forecast = self._tree.routed.forecast
         return monthly_ic(self._tree.panel, forecast, self._counted, groupings)[self._months]
+
+
+def monthly_sums(
+    panel: Panel, settings: Settings, cell: np.ndarray, cells: int, routed: Routed
+) -> dict[str, np.ndarray]:
+    """Each (months of the panel, cells). A month's rows are all in cells, or all at −1."""
+    data = cell, outcomes_of(panel, settings), panel.sizes, *routed[1:]
+    sums = np.zeros((len(panel.months), cells, len(_SUMS)))
+    in_parallel(
+        lambda run: _add_rows(panel.starts, *data, sums, run.start, run.stop),
+        chunks(len(panel.months), 32),
+    )
+    return dict(zip(_SUMS, np.moveaxis(sums, 2, 0), strict=True))
 
 
 def portfolio_returns(sums: "dict[str, np.ndarray] | pd.DataFrame") -> dict[str, np.ndarray]:
@@ -164,7 +168,7 @@ def _fit(sums: dict[str, np.ndarray], suffix: str) -> dict[str, np.ndarray]:
     }
 
 
-def _mean(values: np.ndarray) -> np.ndarray:
+def mean_over_months(values: np.ndarray) -> np.ndarray:
     """Down each column, skipping NaN; NaN if nothing is left."""
     count = (~np.isnan(values)).sum(axis=0)
     return np.nansum(values, axis=0) / np.where(count > 0, count, np.nan)
@@ -190,7 +194,6 @@ def _add_rows(
                 break
             target, earned = np.float64(outcomes[row, TARGET]), np.float64(outcomes[row, EARNED])
             size = np.float64(cap[row])
-            size = size if size > 0 and size < np.inf else np.float64(0)
             sums[t, k, 0] += 1
             sums[t, k, 2] += earned
             sums[t, k, 3] += size

@@ -62,8 +62,8 @@ class Model:
         return len(self.grid) != 1
 
     def halves(self, months: np.ndarray) -> list[np.ndarray]:
-        """Training months as tuning needs them: the first ⌊T/2⌋ and the rest, or else whole."""
-        return np.split(months, [len(months) // 2]) if self.tuned else [months]
+        """Training months as tuning needs them: in halves, or else whole."""
+        return halve(months) if self.tuned else [months]
 
     def fit(self, moments: np.ndarray) -> Fits:
         """Fit each node of moments (halves, nodes, 2, packed)."""
@@ -89,7 +89,8 @@ class Model:
         train is (halves, nodes, 2, packed) and test is (nodes, 2, packed). The intercepts are
         those for macro predictors that have not had `centres` taken off.
         """
-        fits, whole = self.fit(train), train.sum(axis=0)
+        whole = train.sum(axis=0)
+        fits = self.fit(train if self.tuned else whole[None])
         own = fits.coefficients
         root = np.broadcast_to(own[0], own.shape)
         mean = np.zeros_like(own)
@@ -107,6 +108,11 @@ class Model:
         }
         own[:, -1] -= (own[:, self.characteristics : -1] * centres).sum(axis=1)
         return statistics, own
+
+
+def halve(months: np.ndarray) -> list[np.ndarray]:
+    """The first ⌊T/2⌋ months, and the rest."""
+    return np.split(months, [len(months) // 2])
 
 
 def r_squared(errors: np.ndarray, squares: np.ndarray) -> np.ndarray:

@@ -5,12 +5,16 @@ import numpy as np
 GROUPS = ("High", "Medium", "Low")
 
 
+def leading(order: np.ndarray, n: np.ndarray, percent: int) -> np.ndarray:
+    """Take leaves in order while they hold at most `percent` of the rows, and at least one."""
+    within = 100 * np.cumsum(n[order]) <= percent * n.sum()
+    return np.isin(np.arange(len(n)), order[: max(within.sum(), 1)])
+
+
 def assign_groups(r2: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """From each end, take leaves while they hold at most 10% of the rows, and at least one."""
     groups = np.full(len(r2), "Medium", object)
     if len(r2) > 1:
         best_first = np.argsort(-r2, kind="stable")
-        for name, order in (("High", best_first), ("Low", best_first[::-1])):
-            within = 10 * np.cumsum(n[order]) <= n.sum()
-            groups[order[: max(within.sum(), 1)]] = name
+        groups[leading(best_first, n, 10)] = "High"
+        groups[leading(best_first[::-1], n, 10)] = "Low"
     return groups

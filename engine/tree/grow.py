@@ -9,7 +9,8 @@ import pandas as pd
 
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.sample import Sample, prepare
-from mosaics.engine.errors import InputError
+from mosaics.engine.data.universe import universe
+from mosaics.engine.errors import InputError, RegimeError
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
 from mosaics.engine.tree.regimes import Layer, RegimeSearch
@@ -34,16 +35,32 @@ def grow(panel: Panel, settings: Settings | None = None, **options: Any) -> Tree
 
     What a call works out stays cached on `panel`, so later calls on it are much faster.
     """
+    return grow_sample(prepare(*run_of(panel, settings, options)))
+
+
+def run_of(
+    panel: Panel, settings: Settings | None, options: dict[str, Any]
+) -> tuple[Panel, Settings]:
+    """The universe and the settings that a public function's arguments describe."""
     if not isinstance(panel, Panel):
         raise InputError(
-            f"grow needs the Panel that read_panel makes, not a {type(panel).__name__}."
+            f"This needs the Panel that read_panel makes, not a {type(panel).__name__}."
         )
     settings = settings.changed(**options) if settings else Settings(**options)
-    sample = prepare(panel, settings)
+    return universe(panel, settings), settings
+
+
+def grow_sample(sample: Sample, strict: bool = True) -> Tree:
+    """Unless `strict`, months or rows that cannot be divided stay whole, with a note."""
     regimes = RegimeSearch(sample)
-    layer = regimes.grow()
+    try:
+        layer = regimes.grow()
+    except RegimeError as error:
+        if strict:
+            raise
+        layer = Layer([Node(1, len(sample.window.train))], (f"{error} There is one regime.",))
     trees = list(grow_trees(regimes, layer))
-    notes = _why_unsplit(sample, trees)
+    notes = _why_unsplit(sample, trees, strict)
     report("Fitting the leaves", 1)
     measured = [(tree.nodes, tree.limits, *tree.search.measure(tree.nodes)) for tree in trees]
     tree = tabulate(regimes, layer, measured, notes)
@@ -52,16 +69,26 @@ def grow(panel: Panel, settings: Settings | None = None, **options: Any) -> Tree
     return tree
 
 
+def sample_of(tree: Tree, **options: Any) -> Sample:
+    """The sample that a tree was grown on, under any changed settings."""
+    last = tree.timeline["month"].iloc[-1].ordinal
+    return prepare(tree.panel, tree.settings.changed(**options)).until(last)
+
+
+def searches(tree: Tree, **options: Any) -> Iterator[tuple[Search, list[Node]]]:
+    """For each regime of a finished tree, its nodes and a search that can measure them."""
+    sample = sample_of(tree, **options)
+    regimes, layer = RegimeSearch(sample), Layer(_rebuild(tree.regime_nodes))
+    for regime, (_, table) in zip(layer.regimes, tree.nodes.groupby("regime"), strict=True):
+        train, test = regimes.months(regime), regimes.months(regime, sample.window.test)
+        yield Search(sample, train, test, halved=True), _rebuild(table)
+
+
 def refit(tree: Tree, **options: Any) -> Tree:
     """The same regimes, leaves and groups under another linear model."""
-    sample = prepare(tree.panel, tree.settings.changed(**options))
-    regimes, layer = RegimeSearch(sample), Layer(_rebuild(tree.regime_nodes))
-    measured = []
-    for regime, (_, table) in zip(layer.regimes, tree.nodes.groupby("regime"), strict=True):
-        nodes = _rebuild(table)
-        search = Search(sample, regimes.months(regime), regimes.months(regime, sample.window.test))
-        measured.append((nodes, Limits(1), *search.measure(nodes)))
-    fitted = tabulate(regimes, layer, measured, [])
+    measured = [(n, Limits(1), *search.measure(n)) for search, n in searches(tree, **options)]
+    regimes = RegimeSearch(sample_of(tree, **options))
+    fitted = tabulate(regimes, Layer(_rebuild(tree.regime_nodes)), measured, [])
     return replace(fitted, nodes=fitted.nodes.assign(group=tree.nodes["group"]))
 
 
@@ -100,8 +127,8 @@ def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
         )
 
 
-def _why_unsplit(sample: Sample, trees: list[Grown]) -> list[str]:
-    """Notes on roots that stayed whole. It is an error if settings or data allow none to split."""
+def _why_unsplit(sample: Sample, trees: list[Grown], strict: bool) -> list[str]:
+    """Notes on roots that stayed whole. If `strict`, it is an error when none is able to split."""
     settings, train = sample.settings, sample.window.train
     if settings.depth == 1 or settings.max_leaves == 1:
         return []
@@ -117,9 +144,9 @@ def _why_unsplit(sample: Sample, trees: list[Grown]) -> list[str]:
             notes.append(f"The leaf size allows no split {where}.")
         elif not below:
             notes.append(f"No split raises R² on either side {where}, so the tree is one leaf.")
-    if max(widest) == 0:
+    if strict and max(widest) == 0:
         raise InputError("No characteristic in split_on has assets on both sides of a cut.")
-    if max(widest) < 1:
+    if strict and max(widest) < 1:
         raise InputError(
             f"The leaf size (min_leaf={settings.min_leaf}) is too large to split: an average "
             f"training month has {sample.count(train) / len(train):,.0f} assets, and no cut leaves "

@@ -57,7 +57,7 @@ def monthly_moments(sample: Sample) -> np.ndarray:
         by_month = np.split(rows, np.searchsorted(rows, sample.panel.starts[1:-1]))
         return mom.exact(mom.Design.of(sample), by_month)
 
-    used = np.r_[sample.window.train, sample.window.test]
+    used = np.union1d(sample.window.train, sample.window.test)
     cap = max(2**25, sample.ranks.values.nbytes // 8)
     return sample.memo("months", cap).fetch((sample.key, used.tobytes()), scan)
 

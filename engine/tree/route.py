@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.ranks import as_predictor
 from mosaics.engine.data.sample import ranks_of, state_matrix
@@ -24,8 +26,28 @@ class Routed(NamedTuple):
     forecast: np.ndarray  # by the leaf's model
     forecast_global: np.ndarray  # by the model of the regime's root
 
+    @classmethod
+    def empty(cls, rows: int) -> "Routed":
+        return cls(np.full(rows, -1, np.int32), *np.full((2, rows), np.nan))
 
-def route(tree: "Tree", panel: Panel) -> Routed:
+    def table(self, panel: Panel, rows: np.ndarray, nodes: pd.DataFrame) -> pd.DataFrame:
+        """Some rows' forecasts, with their leaves' columns of `nodes`."""
+        return pd.DataFrame(
+            {
+                "asset": panel.assets[panel.asset[rows]],
+                "month": months.periods(panel.month[rows]),
+                "ret": panel.ret[rows],
+                "forecast": self.forecast[rows],
+                "forecast_global": self.forecast_global[rows],
+                **{name: values.array.take(self.leaf[rows]) for name, values in nodes.items()},
+            }
+        )
+
+
+def route(
+    tree: "Tree", panel: Panel, chosen: np.ndarray | None = None, out: Routed | None = None
+) -> Routed:
+    """Route the chosen months, by default all that have the tree's macro states, into `out`."""
     nodes, macro_names = tree.nodes, list(tree.scales)
     predictors = [name for name in tree.coefficients.columns[:-1] if name not in tree.scales]
     variables = {*nodes["variable"].dropna(), *tree.regime_nodes["variable"].dropna()}
@@ -39,7 +61,8 @@ def route(tree: "Tree", panel: Panel) -> Routed:
         ranks_of(panel, ranked or panel.characteristics[:1]),
         state_matrix(panel, states),
     )
-    roots = _roots(tree, panel, np.flatnonzero(~np.isnan(state_values).any(axis=1)))
+    complete = np.flatnonzero(~np.isnan(state_values).any(axis=1))
+    roots = _roots(tree, panel, complete if chosen is None else chosen)
     position = {key: i for i, key in enumerate(zip(nodes["regime"], nodes["node"], strict=True))}
     left = np.array([position.get((regime, 2 * node), -1) for regime, node in position])
     code = {name: i for i, name in enumerate(ranks.names)} | {n: ~i for i, n in enumerate(states)}
@@ -53,14 +76,15 @@ def route(tree: "Tree", panel: Panel) -> Routed:
     timing = np.einsum("tm,nm->tn", macro, coefficients[:, len(columns) : -1])
     models = slopes, np.ascontiguousarray(timing + coefficients[:, -1])
 
-    out = Routed(np.full(len(panel), -1, np.int32), *np.full((2, len(panel)), np.nan))
+    out = out or Routed.empty(len(panel))
     in_parallel(
         lambda s: _route(ranks.values, panel.starts, roots, *shape, *models, *out, s.start, s.stop),
         chunks(len(roots), 16),
     )
     if tree.regressors is not None:
         x = np.c_[ranks.values[:, columns], macro.repeat(np.diff(panel.starts), axis=0)]
-        for models_of, forecasts in ((out.leaf, out[1]), (panel.per_row(roots), out[2])):
+        root = panel.per_row(roots)
+        for models_of, forecasts in ((np.where(root < 0, -1, out.leaf), out[1]), (root, out[2])):
             for i in np.unique(models_of[models_of >= 0]):
                 forecasts[models_of == i] = tree.regressors[i].predict(x[models_of == i]).ravel()
     return out
@@ -68,8 +92,6 @@ def route(tree: "Tree", panel: Panel) -> Routed:
 
 def _roots(tree: "Tree", panel: Panel, usable: np.ndarray) -> np.ndarray:
     """For each month, the position in `tree.nodes` of its regime's root, or −1."""
-    if panel is tree.panel:
-        usable = np.searchsorted(panel.months, tree.timeline["month"].array.asi8)
     roots, values = np.full(len(panel.months), -1), monthly_values(panel, tree.settings)
     regimes = tree.regime_nodes[tree.regime_nodes["leaf"]]
     for regime, node in zip(regimes["regime"], regimes["node"], strict=True):

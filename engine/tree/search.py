@@ -14,7 +14,7 @@ import numpy as np
 from mosaics.engine.data.ranks import as_predictor
 from mosaics.engine.data.sample import Sample, memo, state_matrix
 from mosaics.engine.tree import moments as mom
-from mosaics.engine.tree.fit import Fits, Model
+from mosaics.engine.tree.fit import Fits, Model, halve
 from mosaics.engine.tree.grower import Candidates, Node
 from mosaics.engine.tree.rows import NodeRows, months_of
 from mosaics.engine.tree.rules import Split
@@ -33,15 +33,20 @@ def candidate_splits(sample: Sample) -> list[Split]:
 
 
 class Search:
-    def __init__(self, sample: Sample, train: np.ndarray, test: np.ndarray) -> None:
+    """With `halved`, even an untuned model's moments are in halves, so that others share them."""
+
+    def __init__(
+        self, sample: Sample, train: np.ndarray, test: np.ndarray, halved: bool = False
+    ) -> None:
         self.sample, self.model = sample, Model.of(sample)
         self.splits = candidate_splits(sample)
-        halves = self.model.halves(train)
+        halves = halve(train) if halved else self.model.halves(train)
         self._halves = [NodeRows(sample, half) for half in halves]
         self._test = NodeRows(sample, test)
         self._held = NodeRows(sample, train, with_return=False)
         settings = sample.settings
-        self._rows_key = sample.key, tuple(half.tobytes() for half in halves), test.tobytes()
+        self._rows_key = sample.key, tuple(half.tobytes() for half in halves)
+        self._own_key = self._rows_key, test.tobytes()
         self._scores_key = self._rows_key, self.model, settings.criterion, tuple(self.splits)
         self._scores = sample.memo("scores", 32 * _MB)
         self._own = sample.memo("own moments", max(16 * _MB, sample.ranks.values.nbytes // 16))
@@ -61,11 +66,16 @@ class Search:
         return self._scores.fetch((self._scores_key, node.rule), lambda: self._score(node))
 
     def measure(self, nodes: list[Node]) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Statistics and coefficients, from moments taken afresh in float64.
+        """Statistics and coefficients."""
+        moments = self.own(nodes)
+        return self.model.measure(moments[:-1], moments[-1], self.sample.centres)
+
+    def own(self, nodes: list[Node]) -> np.ndarray:
+        """(halves and then the test months, nodes, 2, packed), taken afresh in float64.
 
         So no reported number depends on float32 sums or on what happened to be cached.
         """
-        own = {node: self._own.get((self._rows_key, node.rule)) for node in nodes}
+        own = {node: self._own.get((self._own_key, node.rule)) for node in nodes}
         unseen = [node for node in nodes if not node.children and own[node] is None]
         if unseen:
             parts = [*self._halves, self._test]
@@ -74,9 +84,8 @@ class Search:
         for node in reversed(nodes):
             if node.children:
                 own[node] = own[node.children[0]] + own[node.children[1]]
-            self._own.put((self._rows_key, node.rule), own[node])
-        stacked = np.stack([own[node] for node in nodes], axis=1)
-        return self.model.measure(stacked[:-1], stacked[-1], self.sample.centres)
+            self._own.put((self._own_key, node.rule), own[node])
+        return np.stack([own[node] for node in nodes], axis=1)
 
     def _score(self, node: Node) -> Candidates:
         fits: list[Fits] = []

@@ -70,7 +70,8 @@ def sharpe_gaps(
         lambda task: _add_months(*data, rows, bounds, intercepts, cuts, sums, *task),
         pairwise(tasks),
     )
-    earned, invested = sums[:, :2, :count], sums[:, 2:, :count]
+    sums = sums[sample.window.train, :, :count]
+    earned, invested = sums[:, :2], sums[:, 2:]
     ratios = sharpe_ratio(earned / np.where(invested > 0, invested, np.nan))
     return np.abs(ratios[0] - ratios[1])
 

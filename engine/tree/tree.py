@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
+from mosaics.engine.data.universe import universe
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree.route import Routed, route
 from mosaics.engine.tree.rules import Condition, Split, path
@@ -23,7 +23,7 @@ INTERCEPT = "(intercept)"
 class Tree:
     """The result of `grow`. Every R² is a fraction. docs/python.md describes the columns."""
 
-    panel: Panel
+    panel: Panel  # the run's universe
     settings: Settings
     nodes: pd.DataFrame  # by regime and node
     regime_nodes: pd.DataFrame  # the tree that divides the months
@@ -50,6 +50,11 @@ class Tree:
     def training_window(self) -> tuple[pd.Period, pd.Period]:
         trained = self.timeline["month"][self.timeline["sample"] == "train"]
         return trained.iloc[0], trained.iloc[-1]
+
+    @cached_property
+    def months(self) -> np.ndarray:
+        """The timeline's positions in `panel.months`."""
+        return np.searchsorted(self.panel.months, self.timeline["month"].array.asi8)
 
     @cached_property
     def regimes(self) -> pd.DataFrame:
@@ -92,7 +97,7 @@ class Tree:
     @cached_property
     def routed(self) -> Routed:
         """The leaf and forecasts of each row of the panel, as arrays."""
-        return route(self, self.panel)
+        return route(self, self.panel, self.months)
 
     def conditions(self, node: int, regime: int | None = 1) -> list[Condition]:
         """The way down to a node of a regime's tree, or with `regime=None`, of the regime tree."""
@@ -103,23 +108,16 @@ class Tree:
     def predict(self, panel: Panel | None = None) -> pd.DataFrame:
         """Each row's leaf and forecasts, for the tree's own panel or another.
 
-        Another panel is ranked within its own months. Months that lack a macro state in use are
-        left out, as are the tree's own months before its training window.
+        Another panel goes through the tree's filters, but for those on months, and is ranked within
+        its own months. Months that lack a macro state in use are left out, as are the tree's own
+        months before its training window.
         """
-        own = panel is None or panel is self.panel
-        panel = panel or self.panel
-        routed = self.routed if own else route(self, panel)
+        if panel is None or panel is self.panel:
+            panel, routed = self.panel, self.routed
+        else:
+            panel = universe(panel, self.settings.changed(first_month=None, last_month=None))
+            routed = route(self, panel)
         return self.forecast_table(panel, routed, np.flatnonzero(routed.leaf >= 0))
 
     def forecast_table(self, panel: Panel, routed: Routed, rows: np.ndarray) -> pd.DataFrame:
-        leaf = self.nodes[["regime", "node", "group"]].take(routed.leaf[rows])
-        return pd.DataFrame(
-            {
-                "asset": panel.assets[panel.asset[rows]],
-                "month": months.periods(panel.month[rows]),
-                "ret": panel.ret[rows],
-                "forecast": routed.forecast[rows],
-                "forecast_global": routed.forecast_global[rows],
-                **{name: values.array for name, values in leaf.items()},
-            }
-        )
+        return routed.table(panel, rows, self.nodes[["regime", "node", "group"]])

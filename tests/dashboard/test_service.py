@@ -6,11 +6,12 @@ import pytest
 from samples import panel_of, random_frame
 
 from mosaics.dashboard import service as module
-from mosaics.dashboard import words
+from mosaics.dashboard import slow, words
 from mosaics.dashboard.cache import ResultCache
 from mosaics.dashboard.result import Result
+from mosaics.dashboard.run import Run
 from mosaics.dashboard.server import create_app
-from mosaics.dashboard.service import Run, Service
+from mosaics.dashboard.service import Service
 from mosaics.engine import Chance, Settings, chance, grow, save, simulate
 
 
@@ -24,18 +25,18 @@ def test_a_result_survives_a_restart_without_being_grown_again(monkeypatch):
     for name, table in first.tables().items():
         pd.testing.assert_frame_equal(again.tables()[name], table, obj=name)
     pd.testing.assert_frame_equal(again.tree.predict(), first.tree.predict())
-    assert service.chances(run, again)["regimes"] == chance(first.tree, layer="regimes")
+    assert service.slow.chances(run, again.tree)["regimes"] == chance(first.tree, layer="regimes")
     assert len(service.cached(run.regime_layer).leaves) == len(first.tree.regimes)
 
 
 def test_chance_draws_come_in_slices_so_that_no_tab_holds_up_another(monkeypatch):
     save(simulate(100, 30), "mine")
-    monkeypatch.setattr(module, "_SLICE", 0)
+    monkeypatch.setattr(slow, "_SLICE", 0)
     service, run = Service(), Run("mine", Settings(depth=2, min_leaf=5))
     for _ in range(3):
-        service.draw_for_a_while(run)
+        service.slow.draw_for_a_while(run, service.tree(run))
     result = service.result(run)
-    assert service.chances(run, result)["leaves"] == chance(result.tree, draws=3)
+    assert service.slow.chances(run, result.tree)["leaves"] == chance(result.tree, draws=3)
 
 
 def test_replaced_data_get_new_results():

@@ -1,0 +1,54 @@
+"""What to compute, and the keys under which its results are kept."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from mosaics.dashboard import catalog
+from mosaics.engine import Panel, Settings
+from mosaics.engine.jit import ENGINE_HASH, source_hash
+from mosaics.engine.settings import BACKTEST
+
+_VERSION = ENGINE_HASH + source_hash(Path(__file__).parent)  # no result outlives its code
+
+
+@dataclass(frozen=True)
+class Run:
+    """The browser holds this, and never a result."""
+
+    dataset: str
+    settings: Settings
+
+    @classmethod
+    def from_browser(cls, data: dict[str, Any]) -> "Run":
+        return cls(data["dataset"], Settings(**data["settings"]))
+
+    def for_browser(self, key: str | None = None) -> dict[str, Any]:
+        """Views are redrawn when `key` changes."""
+        settings = self.settings.model_dump(mode="json", exclude_defaults=True)
+        return {"dataset": self.dataset, "settings": settings, "key": key or self.key}
+
+    @cached_property
+    def panel(self) -> Panel:
+        return catalog.open_panel(self.dataset)
+
+    @cached_property
+    def key(self) -> str:
+        """That of the tree."""
+        return self._key("tree", self.settings.without(BACKTEST))
+
+    @cached_property
+    def backtest_key(self) -> str:
+        return self._key("backtest", self.settings)
+
+    @cached_property
+    def regime_layer(self) -> "Run":
+        """The same regimes with no trees under them."""
+        flat = {"depth": 1, "min_leaf": 1, "max_leaves": None, "cuts": (0.5,)}
+        return Run(self.dataset, self.settings.changed(**flat))
+
+    def _key(self, stage: str, settings: Settings) -> str:
+        parts = _VERSION, stage, self.panel.fingerprint, settings.model_dump_json()
+        return hashlib.sha256("".join(parts).encode()).hexdigest()[:32]
