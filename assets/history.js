@@ -11,7 +11,7 @@
     record(status, runs) {
       dash.history.runs = runs ??= [];
       const asked = dash.mosaics.answered(status);
-      if (!asked || status.state !== "done") return dash.no_update;
+      if (!asked || status.state !== "done" || !status.summary) return dash.no_update;
       const { key, settings } = status.summary;
       const figures = { ...runs.find((run) => run.key === key)?.figures, ...status.summary.figures };
       if (runs[0]?.key === key && JSON.stringify(runs[0].figures) === JSON.stringify(figures)) return dash.no_update;

@@ -281,7 +281,7 @@
 
     download() {
       const { id, value } = trigger();
-      const run = OF_TREE.includes(page) ? runs.run : runs.backtest;
+      const run = OF_TREE.includes(page) ? runs.run : runs.backtest || runs.data;
       if (value && run) set("wanted", { data: { table: id.download, run, at: Date.now() } });
     },
   };

@@ -13,14 +13,16 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 import mosaics.engine as engine
-from mosaics.dashboard import catalog, words
+from mosaics.dashboard import catalog, importing, words
 from mosaics.dashboard.evidence import Evidence, Trading
 from mosaics.dashboard.export import to_csv
 from mosaics.dashboard.result import Result
 from mosaics.dashboard.slow import stability_tables
 from mosaics.dashboard.verdicts import evidence_sentence, portfolios_sentence
 from mosaics.engine import InputError, Settings
+from mosaics.engine.checked import Checked
 from mosaics.engine.data import store
+from mosaics.engine.data.reading.recipe import Recipe
 from mosaics.engine.evaluate.chance import layers_of
 from mosaics.engine.evaluate.models import compare_models
 from mosaics.engine.evaluate.performance import DEFAULT_COST
@@ -32,7 +34,7 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_LISTS = {"predictors", "split_on", "cuts", "periods", "where"}
+_LISTS = {"predictors", "split_on", "cuts", "periods", "characteristics", "exclude", "allow"}
 _MANY = " Repeat the option, or separate values with commas."
 
 
@@ -71,23 +73,34 @@ def _split(values: list[str] | None) -> list[str] | None:
     ]
 
 
-def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command one option for each field of Settings, which checks their values."""
-    own = list(inspect.signature(command).parameters.values())[:-1]
-    for name, field in Settings.model_fields.items():
-        kind: Any = list[str] if name in _LISTS else bool if field.annotation is bool else str
-        default = ",".join(map(str, field.default or ())) if name in _LISTS else field.default
-        text = f"{field.description}{f' Default: {default}.' if default else ''}"
-        spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
-        option = typer.Option(
-            *spellings, help=text + _MANY * (name in _LISTS - {"where"}), metavar="VALUE"
-        )
-        annotation = Annotated[kind | None, option]
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        own.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
-        command.__annotations__[name] = annotation
-    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
-    return command
+def _with_fields(model: type[Checked]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command one option for each of the model's fields, which checks their values."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = list(inspect.signature(command).parameters.values())[:-1]
+        for name, field in model.model_fields.items():
+            many = name in _LISTS or name == "where"
+            kind: Any = list[str] if many else bool if field.annotation is bool else str
+            default = ",".join(map(str, field.default or ())) if many else field.default
+            text = f"{field.description}{f' Default: {default}.' if default else ''}"
+            spellings = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
+            option = typer.Option(*spellings, help=text + _MANY * (name in _LISTS), metavar="VALUE")
+            annotation = Annotated[kind | None, option]
+            keyword = inspect.Parameter.KEYWORD_ONLY
+            own.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
+            command.__annotations__[name] = annotation
+        command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        return command
+
+    return decorate
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {k: _split(v) if k in _LISTS else v for k, v in options.items() if v is not None}
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(f"--{name}", help=text)
 
 
 @cli.command()
@@ -98,60 +111,93 @@ def serve(port: Annotated[int, typer.Option(min=0, max=65535)] = 8050) -> None:
     server.serve(server.create_app(), port)
 
 
+_Paths = list[Path] | None
+
+
 @cli.command("import")
+@_with_fields(Recipe)
 def import_(
-    file: Annotated[Path, typer.Argument(help="CSV or Parquet, one row per asset and month.")],
+    files: Annotated[
+        _Paths, typer.Argument(help="Files or folders. Each one's part is told from its columns.")
+    ] = None,
+    *,
     name: Annotated[str, typer.Option(help="What to call the data set.")],
-    timing: Annotated[
-        str | None,
-        typer.Option(
-            help="Required. aligned: the date is the return's, and the other columns are lagged. "
-            "same-month: it is that of all columns. lead: the return is the next month's."
-        ),
+    returns_from: Annotated[
+        _Paths, typer.Option("--returns-from", "--returns_from", help="A file of returns to join.")
     ] = None,
-    asset: Annotated[str, typer.Option(help="The column that names the asset.")] = "asset",
-    month: Annotated[str, typer.Option(help="The column of dates.")] = "month",
-    ret: Annotated[str, typer.Option(help="The column of simple monthly returns.")] = "ret",
-    cap: Annotated[str | None, typer.Option(help="The column of market caps.")] = None,
-    unit: Annotated[str, typer.Option(help="Of returns: decimal or percent.")] = "decimal",
-    returns: Annotated[
-        str | None,
-        typer.Option(help="excess, or raw to subtract the Goyal-Welch file's risk-free rate."),
-    ] = None,
-    characteristics: Annotated[
-        list[str] | None, typer.Option(help="Default: every other numeric column." + _MANY)
-    ] = None,
-    exclude: Annotated[
-        list[str] | None, typer.Option(help="Columns that are not characteristics." + _MANY)
-    ] = None,
-    macro: Annotated[
-        list[Path] | None, typer.Option(help="A file of monthly macro levels. Repeat for more.")
-    ] = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite a data set.")] = False,
+    delistings: Annotated[_Paths, typer.Option(help="A file of delisting returns.")] = None,
+    macro: Annotated[_Paths, typer.Option(help="A file of macro levels. Repeat for more.")] = None,
+    factors: Annotated[_Paths, typer.Option(help="A file of factors. Repeat for more.")] = None,
+    recessions: Annotated[_Paths, typer.Option(help="A monthly series of 0 and 1.")] = None,
+    paper: Annotated[bool, _flag("paper", "Take the Mosaics paper's characteristics.")] = False,
+    replace: Annotated[bool, _flag("replace", "Overwrite a data set.")] = False,
+    **options: Any,
 ) -> None:
-    """Store a file as a data set, for the dashboard and `run`."""
-    if name in catalog.BUILT_IN:
-        raise InputError(f"{name!r} is a built-in data set; pick another name.")
-    store.check_free(name, replace)
-    choices: dict[str, Any] = {"timing": timing, "unit": unit, "returns": returns}
+    """Store files as a data set. Series given alone are attached to a stored one."""
+    given, paths = _given(options), files or []
+    recipe = Recipe(**given)
+    roles = (
+        ["source"]
+        if len(paths) == 1 and recipe.key_columns
+        else importing.roles_of(paths, recipe.key_columns)
+    )
+    found = importing.by_role(paths, roles)
+    stated = {"returns_from": returns_from, "delistings": delistings, "macro": macro}
+    for role, own in (stated | {"factors": factors, "recessions": recessions}).items():
+        if own:
+            found[role] = [*found.get(role, ()), *own]
+    if paper and "source" in found:
+        given["characteristics"], lacking = importing.of_the_paper(found, recipe)
+        typer.echo(lacking)
     with _progress():
-        panel = engine.read_panel(
-            file,
-            asset=asset,
-            month=month,
-            ret=ret,
-            cap=cap,
-            characteristics=_split(characteristics),
-            exclude=_split(exclude) or (),
-            macro=engine.read_macro(*macro) if macro else None,
-            **choices,
-        )
-        engine.save(panel, name, replace)
-    typer.echo(f"Stored {name}: {panel}.\nCharacteristics: {', '.join(panel.characteristics)}.")
+        panel = importing.import_files(found, name, replace, given)
+    _stored(name, panel)
 
 
 @cli.command()
-@_with_settings
+def fetch(
+    name: Annotated[str, typer.Option(help="What to call the data set.")] = importing.FETCHED,
+    folder: Annotated[Path | None, typer.Option(help="Take the files from here instead.")] = None,
+    refresh: Annotated[bool, _flag("refresh", "Download even what is cached.")] = False,
+    replace: Annotated[bool, _flag("replace", "Overwrite a data set.")] = False,
+) -> None:
+    """Download Kenneth French's portfolios, with macro series and factors, as a data set."""
+    with _progress():
+        panel = importing.fetch(name, replace, folder, refresh)
+    _stored(name, panel)
+
+
+def _stored(name: str, panel: engine.Panel) -> None:
+    typer.echo(f"Stored {name}: {panel}.\nCharacteristics: {', '.join(panel.characteristics)}.")
+    typer.echo(repr(panel.report))
+
+
+@cli.command("list")
+def list_() -> None:
+    """List the stored data sets."""
+    for name in store.names():
+        try:
+            typer.echo(f"{name}: {engine.load(name)}")
+        except InputError as error:
+            typer.echo(f"{name}: {error}")
+
+
+@cli.command()
+def rename(name: str, new_name: str) -> None:
+    """Rename a stored data set."""
+    importing.check_name(new_name, False)
+    store.rename(name, new_name)
+
+
+@cli.command()
+def delete(name: str, yes: Annotated[bool, _flag("yes", "Do not ask.")] = False) -> None:
+    """Delete a stored data set."""
+    if yes or typer.confirm(f"Delete {store.path_of(name)}?", abort=True):
+        store.delete(name)
+
+
+@cli.command()
+@_with_fields(Settings)
 def run(
     name: Annotated[
         str, typer.Argument(help=f"A stored data set, or {', '.join(catalog.BUILT_IN)}.")
@@ -174,12 +220,11 @@ def run(
     **options: Any,
 ) -> None:
     """Grow a tree and write its tables as CSV."""
-    given = {
-        k: _split(v) if k in _LISTS - {"where"} else v for k, v in options.items() if v is not None
-    }
-    settings = Settings(**given)
+    panel = catalog.open_panel(name)
+    suited = {"min_leaf": panel.about["min_leaf"]} if panel.about.get("min_leaf") else {}
+    settings = Settings(**suited | _given(options))
     with _progress():
-        tree = engine.grow(catalog.open_panel(name), settings)
+        tree = engine.grow(panel, settings)
         result = Result.of(tree)
         tables = result.tables()
         if result.has_regimes:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
@@ -13,6 +14,7 @@ from mosaics.engine.evaluate import performance
 from mosaics.engine.evaluate.performance import DEFAULT_COST
 from mosaics.engine.evaluate.windows import by_window
 
+_EXTREME = 10
 KINDS = {
     "decile": "Top less bottom decile",
     "quintile": "Top less bottom quintile",
@@ -65,7 +67,7 @@ class Evidence:
         regimes["strongest"] = (regimes["r2"] == r2.transform("max")) & (r2.transform("size") > 1)
         return cls(
             result,
-            list(test.notes),
+            [*test.notes, *_on_extremes(test.panel.ret)],
             test.path.timeline.merge(regimes[["window", "regime", "strongest"]]),
             performance.factor_table(test.panel),
             test.windows,
@@ -122,7 +124,7 @@ class Evidence:
         capm = dict([next(iter(performance.factor_models(self.factors).items()))])
         alphas = performance.alphas(returns, self.factors, capm, trading.cost, trading.flat)
         figures = performance.performance(returns, trading.cost, trading.flat)
-        return figures.assign(alpha=alphas["alpha"], t=alphas["t"])
+        return figures.assign(**alphas[["alpha", "t", "p_value"]])
 
     def alphas(
         self,
@@ -135,6 +137,15 @@ class Evidence:
         own = [name for name in chosen if name in self.factors]
         models = performance.factor_models(self.factors, own)
         return performance.alphas(returns, self.factors, models, cost, flat, newey_west)
+
+
+def _on_extremes(ret: np.ndarray) -> list[str]:
+    count = int((ret > _EXTREME).sum())
+    note = (
+        f"Portfolios earn returns unclipped, and {count:,} of these are above {_EXTREME:,.0%}, up "
+        f"to {np.nanmax(ret):,.0%}. If those are errors, drop them on the Data page."
+    )
+    return [note] * (count > 0)
 
 
 def in_window(nodes: pd.DataFrame, window: int) -> pd.DataFrame:

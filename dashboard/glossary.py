@@ -1,90 +1,4 @@
-"""What the terms, columns and well-known characteristics mean."""
-
-from mosaics.engine.data.macro import DESCRIPTIONS as MACRO
-
-# The Mosaics paper's acronyms, by family, and the simulated market's `rec`.
-FAMILIES = {
-    "Size": {"me": "market cap", "me_ia": "market cap within the industry"},
-    "Value": {
-        "bm": "book-to-market",
-        "bm_ia": "book-to-market within the industry",
-        "cash": "cash share of assets",
-        "cashdebt": "cash flow over debt",
-        "cfp": "cash-flow yield",
-        "ep": "earnings yield",
-        "lev": "leverage",
-        "sgr": "growth in sales",
-        "sp": "sales over price",
-    },
-    "Momentum and news": {
-        "abr": "return around earnings news",
-        "chtx": "rise in tax expense",
-        "depr": "depreciation rate",
-        "mom1m": "last month's return",
-        "mom6m": "6-month momentum",
-        "mom12m": "12-month momentum",
-        "mom36m": "36-month past return",
-        "mom60m": "60-month past return",
-        "rec": "analyst upgrade",
-        "rsup": "surprise in revenue",
-        "sue": "earnings surprise",
-    },
-    "Profitability": {
-        "ato": "sales over operating assets",
-        "chpmia": "change in margin within the industry",
-        "gma": "gross profit over assets",
-        "op": "operating profit over equity",
-        "pm": "margin on sales",
-        "rna": "profit over net operating assets",
-        "roa": "profit over assets",
-        "roe": "profit over equity",
-    },
-    "Investment": {
-        "acc": "accruals",
-        "agr": "growth in assets",
-        "cinvest": "capital spending",
-        "grltnoa": "growth in long-term operating assets",
-        "lgr": "growth in debt",
-        "ni": "net share issuance",
-        "noa": "net operating assets",
-        "pctacc": "accruals over earnings",
-    },
-    "Liquidity": {
-        "baspread": "bid-ask spread",
-        "dolvol": "dollar volume",
-        "ill": "illiquidity",
-        "turn": "share turnover",
-        "zerotrade": "days without a trade",
-    },
-    "Volatility": {
-        "beta": "market beta",
-        "maxret": "highest daily return",
-        "rvar_capm": "residual variance",
-        "std_dolvol": "variation in dollar volume",
-        "std_turn": "variation in turnover",
-        "svar": "return variance",
-    },
-    "Intangibles": {
-        "alm": "liquidity of assets",
-        "hire": "growth in staff",
-        "seas1a": "seasonality",
-    },
-}
-_KNOWN = {
-    name: (family, text) for family, names in FAMILIES.items() for name, text in names.items()
-}
-
-
-def family(characteristic: str) -> str:
-    return _KNOWN.get(characteristic.lower(), ("Other", ""))[0]
-
-
-def meaning(name: str, macro: bool = False) -> str:
-    """Empty for a name that is not one of the paper's."""
-    return (
-        MACRO.get(name.removeprefix("x_"), "") if macro else _KNOWN.get(name.lower(), ("", ""))[1]
-    )
-
+"""What the tables' columns mean."""
 
 MODEL_NAMES = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge"}
 
@@ -153,4 +67,9 @@ COLUMNS = {
     "worst_month": ("Worst month", "percent", "What the Mosaics paper's MDD behaves as."),
     "turnover": ("Turnover", "share", "Bought plus sold each month, as a share of capital."),
     "break_even": ("Break-even bp", "whole", "The cost at which the mean return is zero."),
+    "what": ("What", "text", "What became of the rows."),
+    "rows": ("Rows", "count", "How many."),
+    "column": ("Column", "text", "As the data name it."),
+    "family": ("Family", "text", "For the characteristics of the two papers."),
+    "meaning": ("Meaning", "text", "Taken from the name alone."),
 }

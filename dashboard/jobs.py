@@ -4,7 +4,9 @@ Each browser tab wants at most one job. Tabs that want the same key share one, a
 no tab wants it any more.
 """
 
+import copy
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -31,6 +33,8 @@ class Job:
     stage: str = "Waiting for a free worker"
     fraction: float = 0.0
     error: str | None = None
+    failure: InputError | None = None  # if that is where `error` came from
+    succeeded: bool = False
     cancelled: bool = False
     polled: float = field(default_factory=time.monotonic)
     finished: threading.Event = field(default_factory=threading.Event)
@@ -44,6 +48,7 @@ class Jobs:
         }
         self._lock = threading.Lock()
         self._tabs: TTLCache[str, tuple[int, Job | None]] = TTLCache(10_000, _PATIENCE)
+        self._started: TTLCache[str, Job] = TTLCache(1000, 86_400)
         self._busy_at = 0.0
 
     def want(
@@ -70,6 +75,16 @@ class Jobs:
             self._switch(tab, turn, job)
             return job
 
+    def start(self, key: str, work: Callable[[], object]) -> None:
+        """Start a job that no tab owns, and that runs whether or not anybody looks."""
+        with self._lock:
+            job = self._started[key] = Job(key, background=False, polled=math.inf)
+            self._pools[False].submit(self._run, job, work)
+
+    def started(self, key: str) -> Job | None:
+        with self._lock:
+            return self._started.get(key)
+
     def release(self, tab: str, turn: int) -> None:
         """The tab wants nothing."""
         with self._lock:
@@ -80,6 +95,8 @@ class Jobs:
         """Stop every job, so that the process can exit."""
         for tab, (turn, _) in list(self._tabs.items()):
             self.release(tab, turn)
+        for job in list(self._started.values()):
+            job.cancelled = True
 
     def _switch(self, tab: str, turn: int, job: Job | None) -> None:
         latest, before = self._tabs.get(tab, (None, None))
@@ -109,11 +126,12 @@ class Jobs:
                     with watched_by(watch):
                         watch("Starting", 0)
                         work()
+                    job.succeeded = True
                     break
                 except _Interrupted:
                     time.sleep(0.05 * must_wait())
         except InputError as error:
-            job.error = str(error)
+            job.error, job.failure = str(error), copy.copy(error)  # which drops the traceback
         except MemoryError:
             job.error = (
                 "This run needs more memory than there is; use fewer characteristics or cuts."

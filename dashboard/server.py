@@ -11,8 +11,8 @@ import dash
 import waitress
 
 import mosaics.assets
-from mosaics.dashboard import catalog, shell, sidebar, watch
-from mosaics.dashboard.pages import evidence, inspector, mosaic, portfolios, regimes
+from mosaics.dashboard import catalog, shell, sidebar, uploads, watch
+from mosaics.dashboard.pages import data, evidence, inspector, mosaic, portfolios, regimes
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.dashboard.views import Views
@@ -53,10 +53,11 @@ def create_app() -> dash.Dash:
     service = app.server.extensions["mosaics"] = Service()
     views = Views(app, service)
     app.layout = shell.layout
+    uploads.register(app.server)
     sidebar.register(app)
     watch.register(app, service)
     shell.register(app, service)
-    for page in (mosaic, regimes, evidence, portfolios, inspector):
+    for page in (mosaic, regimes, evidence, portfolios, data, inspector):
         page.register(views)
     return app
 

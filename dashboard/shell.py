@@ -7,7 +7,7 @@ from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
 
 from mosaics.dashboard import sidebar, words
 from mosaics.dashboard.figures.style import FONT
-from mosaics.dashboard.pages import evidence, inspector, mosaic, portfolios, regimes
+from mosaics.dashboard.pages import data, evidence, inspector, mosaic, portfolios, regimes
 from mosaics.dashboard.result import node_id
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
@@ -17,6 +17,7 @@ PAGES = {
     "regimes": ("/regimes", "Regimes", regimes.layout),
     "evidence": ("/evidence", "Evidence", evidence.layout),
     "portfolios": ("/portfolios", "Portfolios", portfolios.layout),
+    "data": ("/data", "Data", data.layout),
 }
 _STORES = (
     "opened",
@@ -28,6 +29,8 @@ _STORES = (
     "layer",
     "later",
     "said",
+    "draft",
+    "import-job",
     "marks",
     "facts",
     "folded",
@@ -203,8 +206,8 @@ def register(app: Dash, service: Service) -> None:
         return html.Div(by_path.get(address, mosaic.layout)(), key=address)
 
     @app.callback(Output("facts", "data"), Input("layer", "data"), prevent_initial_call=True)
-    def describe(data: dict[str, Any]) -> dict[str, Any]:
-        result = service.result(Run.from_browser(data))
+    def describe(layer: dict[str, Any]) -> dict[str, Any]:
+        result = service.result(Run.from_browser(layer))
         tree, truth = result.tree, result.tree.panel.truth
         nodes, regimes = result.labelled(tree.nodes), tree.regimes
         return {

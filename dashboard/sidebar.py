@@ -7,7 +7,7 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import ALL, Dash, Input, Output, State, ctx, html
 
-from mosaics.dashboard import catalog, glossary
+from mosaics.dashboard import catalog, characteristics
 from mosaics.dashboard.widgets import choices
 from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.data import months
@@ -145,10 +145,6 @@ def _folded(title: str, controls: list[Any]) -> Any:
     return html.Details([html.Summary(title), dmc.Stack(controls, gap="xs", mt="xs")])
 
 
-def _datasets() -> list[dict[str, str]]:
-    return [{"value": name, "label": label} for name, label in catalog.labels().items()]
-
-
 def layout() -> Any:
     typed: dict[str, Any] = {"debounce": 500}
     whole = typed | {"allowDecimal": False, "allowNegative": False}
@@ -226,8 +222,8 @@ def layout() -> Any:
         [
             dmc.Select(
                 id="dataset",
-                label=_label("Data set", "Add your own with: mosaics import FILE --name NAME"),
-                data=_datasets(),
+                label=_label("Data set", "Add your own on the Data page."),
+                data=choices(catalog.labels()),
                 value=catalog.DEFAULT,
                 allowDeselect=False,
                 size="xs",
@@ -271,7 +267,7 @@ def layout() -> Any:
 
 
 def _options(names: Sequence[str], macro: bool = False) -> list[dict[str, str]]:
-    meanings = ((name, glossary.meaning(name, macro)) for name in names)
+    meanings = ((name, characteristics.meaning(name, macro)) for name in names)
     return [
         {"value": name, "label": f"{name} · {text}" if text else name} for name, text in meanings
     ]
@@ -279,8 +275,8 @@ def _options(names: Sequence[str], macro: bool = False) -> list[dict[str, str]]:
 
 def _by_family(panel: Panel) -> list[dict[str, Any]]:
     groups = {
-        family: [name for name in panel.characteristics if glossary.family(name) == family]
-        for family in (*glossary.FAMILIES, "Other")
+        family: [name for name in panel.characteristics if characteristics.family(name) == family]
+        for family in (*characteristics.FAMILIES, "Other")
     }
     return [
         {"group": family, "items": _options(names)} for family, names in groups.items() if names
@@ -290,7 +286,9 @@ def _by_family(panel: Panel) -> list[dict[str, Any]]:
 def _leaf_size(panel: Panel) -> tuple[int, int]:
     """The default leaf size, or a smaller one for few assets, and the slider's end."""
     assets = int(panel.returns_by_month[panel.returns_by_month > 0].mean())
-    return max(min(_shown("min_leaf"), assets // 8), 1), max(min(assets // 2, 200), 2)
+    return max(min(panel.about.get("min_leaf") or _shown("min_leaf"), assets // 8), 1), max(
+        min(assets // 2, 200), 2
+    )
 
 
 def _conditions(panel: Panel) -> list[str]:

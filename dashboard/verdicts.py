@@ -53,7 +53,7 @@ def portfolios_sentence(evidence: Evidence, trading: Trading) -> str:
     row = leads.iloc[-1]
     whose = {"High": "of High stocks", "Aggregate": "of all stocks"}.get(*[row["portfolio"]] * 2)
     when = "out of sample" if trading.sample == "out" else "in sample, which flatters it"
-    significant = abs(row["t"]) >= 1.96
+    significant = row["p_value"] < 0.05
     sign = "positive" if row["alpha"] > 0 else "negative"
     return (
         f"{opening} the {kind} portfolio {whose}{' among large caps' * (trading.stocks != 'all')} "

@@ -6,17 +6,19 @@ it, and says what to show. So no change is lost, and an answer to an older one i
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from dash import Dash, Input, Output, State, no_update
 
 from mosaics.dashboard import catalog, verdicts, words
+from mosaics.dashboard.pages import data
 from mosaics.dashboard.result import Result, node_id
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.dashboard.sidebar import settings_from
 from mosaics.dashboard.slow import DRAWS
-from mosaics.engine import InputError
+from mosaics.engine import InputError, Settings
 from mosaics.engine.jit import COMPILING
 
 _WAIT = 0.5  # seconds that a poll waits for its job
@@ -68,6 +70,8 @@ class _Poll:
         if request.get("cancelled"):
             self.status["state"] = "cancelled"
             return self.release()
+        if request["page"] == "data":
+            return self._show_data(request["dataset"])
         panel = catalog.open_panel(request["dataset"])
         run = Run(request["dataset"], settings_from(request["controls"], panel))
 
@@ -96,6 +100,14 @@ class _Poll:
             running = {"state": "running", "text": text, "fraction": job.fraction, "again": _SOON}
             self.status |= running
         return found
+
+    def _show_data(self, name: str) -> None:
+        """Nothing is grown, and a data set that cannot be opened can still be deleted."""
+        self.status |= {"sentence": {"data": data.sentence(name)}, "about": " ", "notes": []}
+        with suppress(InputError):
+            run = Run(name, Settings())
+            self.stores["later"] = {"data": run.for_browser(f"{name}/{run.key}")}
+        self.release()
 
     def _show_regimes(self, run: Run, result: Result) -> words.Chances:
         chances = self._service.slow.chances(run, result.tree)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from mosaics.dashboard import glossary
+from mosaics.dashboard import characteristics
 from mosaics.dashboard.result import Result
 from mosaics.engine import Chance
 from mosaics.engine.evaluate.chance import Layer
@@ -33,7 +33,7 @@ def rule_in_words(result: Result, regime: int, node: int) -> str:
     states = tree.panel.states
     parts = []
     for name, where in rule_phrases(tree.conditions(node, regime), states).items():
-        meaning = glossary.meaning(name, macro=name in states)
+        meaning = characteristics.meaning(name, macro=name in states)
         parts.append(f"{meaning} ({name}) {where}" if meaning else f"{name} {where}")
     listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
     rule = tree.regimes["rule"].iloc[regime - 1]

@@ -1,11 +1,13 @@
 """The method: pandas in, pandas out."""
 
+from mosaics.engine.data.factors import Factors, read_factors
+from mosaics.engine.data.fetch import fetch
 from mosaics.engine.data.macro import Macro, read_macro
 from mosaics.engine.data.panel import Panel
-from mosaics.engine.data.read import read_panel
+from mosaics.engine.data.read import attach, read_panel
 from mosaics.engine.data.simulate import simulate
 from mosaics.engine.data.store import load, save
-from mosaics.engine.errors import InputError
+from mosaics.engine.errors import InputError, LookAheadError
 from mosaics.engine.evaluate.backtest import Backtest, backtest
 from mosaics.engine.evaluate.chance import Chance, chance
 from mosaics.engine.evaluate.deciles import decile_map
@@ -18,17 +20,22 @@ from mosaics.engine.work import watched_by
 __all__ = [
     "Backtest",
     "Chance",
+    "Factors",
     "InputError",
+    "LookAheadError",
     "Macro",
     "Panel",
     "Settings",
     "Stability",
     "Tree",
+    "attach",
     "backtest",
     "chance",
     "decile_map",
+    "fetch",
     "grow",
     "load",
+    "read_factors",
     "read_macro",
     "read_panel",
     "save",

@@ -12,6 +12,14 @@ class RegimeError(InputError):
     """The months cannot be divided as asked, though a tree without regimes may still grow."""
 
 
+class LookAheadError(InputError):
+    """The data seem to know the return. `names` are what to exclude, or to allow."""
+
+    def __init__(self, message: str, names: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.names = list(names)
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that does not exist, with the nearest one that does."""
     names = list(known)

@@ -5,22 +5,19 @@ from the fields of `Settings`, so a new setting is declared here and nowhere els
 """
 
 import re
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
+from mosaics.engine.checked import Checked, listed
 from mosaics.engine.data import months
 from mosaics.engine.data.universe import Condition
-from mosaics.engine.errors import InputError, unknown
+from mosaics.engine.errors import InputError
 
 MODELS = ("ridge", "ols", "lasso")
 TUNINGS = ("cv", "cv-shared")
@@ -28,10 +25,6 @@ MAX_DEPTH = 10
 MAX_CUTS = 19
 FILTERS = ("first_month", "last_month", "min_age", "where", "largest")
 BACKTEST = ("train_years", "refit_years", "expanding")  # which a single tree ignores
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | float) else value
 
 
 def _cuts(cuts: tuple[float, ...]) -> tuple[float, ...]:
@@ -84,20 +77,18 @@ def _largest(largest: Any) -> int | str:
 
 
 Names = Annotated[
-    tuple[str, ...], BeforeValidator(_listed), AfterValidator(lambda v: tuple(sorted(set(v))))
+    tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda v: tuple(sorted(set(v))))
 ]
 Conditions = Annotated[
     tuple[Annotated[str, AfterValidator(lambda text: str(Condition.parse(text)))], ...],
-    BeforeValidator(_listed),
+    BeforeValidator(listed),
 ]
 Month = Annotated[str, BeforeValidator(_month)]
-Periods = Annotated[tuple[Annotated[str, AfterValidator(_period)], ...], BeforeValidator(_listed)]
+Periods = Annotated[tuple[Annotated[str, AfterValidator(_period)], ...], BeforeValidator(listed)]
 
 
-class Settings(BaseModel):
+class Settings(Checked):
     """Frozen and validated. A bad value raises `InputError`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     predictors: Names | None = Field(
         default=None,
@@ -111,7 +102,7 @@ class Settings(BaseModel):
         description="The characteristics and macro states that may define a split. Naming only "
         "one kind leaves the other unrestricted. Default: all.",
     )
-    cuts: Annotated[tuple[float, ...], BeforeValidator(_listed), AfterValidator(_cuts)] = Field(
+    cuts: Annotated[tuple[float, ...], BeforeValidator(listed), AfterValidator(_cuts)] = Field(
         default=(0.3, 0.7),
         title="Cuts",
         description="The ranks at which a characteristic may be split.",
@@ -271,12 +262,6 @@ class Settings(BaseModel):
         description="Keep every earlier month in each backtest window, in place of rolling on.",
     )
 
-    def __init__(self, **values: Any) -> None:
-        try:
-            super().__init__(**values)
-        except ValidationError as error:
-            raise _explain(error) from None
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.predictors == () or self.split_on == ():
@@ -309,21 +294,3 @@ class Settings(BaseModel):
             f"{name} {v}" for name in FILTERS if name != "where" and (v := getattr(self, name))
         ]
         return "; ".join([*named, *self.where])
-
-    def without(self, names: Iterable[str]) -> "Settings":
-        """With these fields back at their defaults."""
-        return self.changed(**{name: Settings.model_fields[name].default for name in names})
-
-    def changed(self, **values: Any) -> "Settings":
-        return Settings(**dict(self) | values)
-
-
-def _explain(error: ValidationError) -> InputError:
-    problem = error.errors()[0]
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    if not problem["loc"]:
-        return InputError(message)
-    name = problem["loc"][0]
-    if problem["type"] == "extra_forbidden":
-        return unknown("setting", name, Settings.model_fields)
-    return InputError(f"{name} {message}, not {problem['input']!r}.")

@@ -1,6 +1,11 @@
 """Small seeded inputs for the tests."""
 
+import contextlib
 import sys
+import threading
+import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +14,7 @@ import pytest
 from naive import Twin
 
 from mosaics.engine import read_panel
+from mosaics.engine.data.fetch import DOWNLOADS
 
 COMMAND = str(Path(sys.executable).with_name("mosaics"))
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -65,3 +71,31 @@ def panel_of(frame, macro=None):
 
 def twin_of(frame, panel, **options):
     return Twin(frame, panel.macro, options)
+
+
+@contextlib.contextmanager
+def mirror(folder, fill=True):
+    """A server on loopback with the public files, as their hosts name and pack them.
+
+    Gives its address, and the list of paths that it is asked for.
+    """
+    folder.mkdir()
+    for file in DOWNLOADS if fill else ():
+        own = max(SHARED.rglob(file.pattern), key=lambda path: path.name)
+        if file.name.endswith(".zip") and own.suffix != ".zip":
+            with zipfile.ZipFile(folder / file.name, "w") as archive:
+                archive.write(own, own.name)
+        else:
+            (folder / file.name).write_bytes(own.read_bytes())
+    asked = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()

@@ -16,7 +16,12 @@ from mosaics.engine.data import months
 from mosaics.engine.evaluate import performance
 
 MOST_COST = 100  # basis points
-GROWTH_AXIS = {"type": "log", "exponentformat": "B", "hoverformat": ",.3~r"}
+GROWTH_AXIS = {
+    "type": "log",
+    "exponentformat": "B",
+    "hoverformat": ",.3~r",
+    "minorloglabels": "complete",
+}
 _SMALL = 270
 _NOTHING = "These portfolios are never held: they need more stocks or more leaves."
 
@@ -43,7 +48,7 @@ def _lines(
     why = "each window's most predictable regime" if len(strongest) else "recessions"
     why = f"US {why}" if not (len(strongest) or evidence.result.tree.panel.truth) else why
     remarks = ["<b>In sample</b>"] * (evidence.possible(trading).sample == "in")
-    remarks += [f"Shaded: {why}"] * bool(len(shaded))
+    remarks += [f"Shaded: {why}"] * (len(shaded) > 0 and options["height"] > _SMALL)
     return lines_figure(
         evidence.result,
         view,
@@ -51,7 +56,9 @@ def _lines(
         axis,
         hidden=list(filter(_is_leg, earned)),
         shapes=[band(*spell, view.faint, layer="below") for spell in months.spells(shaded)],
-        annotations=[note(" · ".join(remarks), xref="paper", x=0, y=1, yanchor="top", opacity=0.7)],
+        annotations=[
+            note(" · ".join(remarks), xref="paper", x=0, y=1, yanchor="top", bgcolor=view.paper)
+        ],
         **options,
     )
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import plotly.graph_objects as go
 
-from mosaics.dashboard import glossary
+from mosaics.dashboard import characteristics
 from mosaics.dashboard.figures import style
 from mosaics.dashboard.figures.mosaic import time_layout
 from mosaics.dashboard.figures.style import Scale, View, band, millis, note, text
@@ -167,7 +167,7 @@ def states_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
             y=(top + bottom) / 2,
             yanchor="middle",
         )
-        notes.append(side | {"hovertext": glossary.meaning(name, macro=True) or label})
+        notes.append(side | {"hovertext": characteristics.meaning(name, macro=True) or label})
     time = time_layout(result, view, _recessions(result, view), notes)
     time["xaxis"] |= {"anchor": "free", "position": 0}
     return style.figure(

@@ -10,10 +10,11 @@ import plotly.graph_objects as go
 from mosaics.dashboard.figures import style
 from mosaics.dashboard.figures.style import View, millis, text
 from mosaics.dashboard.result import Result
+from mosaics.engine import Panel
 
 
 def lines_figure(
-    result: Result,
+    result: Result | Panel,
     view: View,
     table: pd.DataFrame,
     yaxis: dict[str, Any],

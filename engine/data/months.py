@@ -8,19 +8,17 @@ import pandas as pd
 
 from mosaics.engine.errors import InputError
 
-_FORMATS = (
-    "%Y-%m-%d",
-    "%Y-%m",
-    "%Ym%m",
-    "%m-%d-%Y",
-    "%d-%m-%Y",
-    "%m-%Y",
-    "%d%b%Y",
-    "%d-%b-%Y",
-    "%b-%Y",
-    "%B-%Y",
+_DAY_FORMATS = ("%Y-%m-%d", "%m-%d-%Y", "%d-%m-%Y", "%d%b%Y", "%d-%b-%Y", "%b-%d-%Y", "%Y-%b-%d")
+_MONTH_FORMATS = ("%Y-%m", "%Ym%m", "%m-%Y", "%b-%Y", "%Y-%b", "%b%Y")
+_FORMATS = (*_DAY_FORMATS, *_MONTH_FORMATS)
+_SHORT_YEARS = ("%m-%d-%y", "%d-%m-%y", "%y-%m-%d", "%d%b%y", "%d-%b-%y", "%b-%y")
+_TIDYING = (
+    (r"[T ]\d{1,2}:\d\d.*$", ""),  # the time of day, with any zone
+    (r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3"),
+    (r"^(\d{4})(\d\d)(\.0)?$", r"\1-\2"),
+    (r"([A-Za-z]{3})[A-Za-z]+", r"\1"),
+    (r"[/., ]+", "-"),
 )
-_TIME_OF_DAY = r"[T ]\d{1,2}:\d\d.*$"
 
 
 def label(month: int) -> str:
@@ -54,40 +52,63 @@ def spells(months: np.ndarray) -> list[tuple[int, int]]:
     return [(int(run[0]), int(run[-1])) for run in runs if len(run)]
 
 
-def parse(values: pd.Series | pd.Index, what: str) -> np.ndarray:
-    """The month of each date, as int32. A date with a time zone keeps its local month."""
+def of_days(days: np.ndarray) -> np.ndarray:
+    return days.astype("M8[M]").astype(np.int32)
+
+
+def parse(values: pd.Series, what: str) -> np.ndarray:
+    """The month of each date, as int32."""
+    return of_days(parse_days(values, what))
+
+
+def parse_days(values: pd.Series, what: str) -> np.ndarray:
+    """A date with a time zone keeps its local day. The index numbers the rows from 0."""
     codes, distinct = pd.factorize(values)
+
+    def row(code: int) -> str:
+        return f"row {values.index[np.argmax(codes == code)] + 1}"
+
     if (codes < 0).any():
-        raise InputError(f"{what} is empty in row {np.argmax(codes < 0) + 1}.")
-    dates = pd.Index(np.asarray(distinct)) if distinct.dtype == "category" else pd.Index(distinct)
-    if not isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex):
-        dates = _read_text(dates.astype(str), what)
-    return _ordinals(dates)[codes]
+        raise InputError(f"{what} is empty in {row(-1)}; if that is a totals row, delete it.")
+    dates = (
+        distinct.categories[distinct.codes] if distinct.dtype == "category" else pd.Index(distinct)
+    )
+    if isinstance(dates, pd.PeriodIndex):
+        dates = dates.to_timestamp()
+    if isinstance(dates, pd.DatetimeIndex):
+        return dates.tz_localize(None).to_numpy("M8[D]")[codes]
 
-
-def _ordinals(dates: pd.DatetimeIndex | pd.PeriodIndex) -> np.ndarray:
-    return np.asarray((dates.year - 1970) * 12 + dates.month - 1, np.int32)
-
-
-def _read_text(written: pd.Index, what: str) -> pd.DatetimeIndex:
-    """Dates by the one format that fits them all."""
-    text = written.str.strip()
-    for pattern, plain in (
-        (_TIME_OF_DAY, ""),
-        (r"^(\d{4})(\d\d)(\d\d)(\.0)?$", r"\1-\2-\3"),
-        (r"^(\d{4})(\d\d)(\.0)?$", r"\1-\2"),
-        (r"[/. ]", "-"),
-    ):
-        text = text.str.replace(pattern, plain, regex=True)
-    attempts = [pd.to_datetime(text, format=form, errors="coerce") for form in _FORMATS]
-    readings = [dates for dates in attempts if not dates.hasnans]
+    written = dates.astype(str)
+    attempts = _attempts(written)
+    readings = [days for days in attempts if not np.isnat(days).any()]
     if not readings:
-        bad = written[max(attempts, key=lambda dates: dates.notna().sum()).isna()][0]
-        raise InputError(f"{what} holds {bad!r}, which is not a date such as 2020-01 or 20200131.")
-    differ = _ordinals(readings[0]) != _ordinals(readings[-1])
-    if differ.any():
+        bad = int(np.isnat(min(attempts, key=lambda days: np.isnat(days).sum())).argmax())
         raise InputError(
-            f"{what} holds {written[differ][0]!r}, where either the day or the month could come "
-            "first; write the dates as 2020-01-31."
+            f"{what} holds {written[bad]!r} in {row(bad)}, which is not a date written as the "
+            "others are, such as 2020-01 or 20200131; correct it, or delete the row if it holds "
+            "totals."
         )
-    return readings[0]
+    for other in readings[1:]:
+        if (differ := of_days(readings[0]) != of_days(other)).any():
+            bad = int(differ.argmax())
+            raise InputError(
+                f"{what} holds {written[bad]!r} in {row(bad)}, where either the day or the month "
+                "could come first; write the dates as 2020-01-31."
+            )
+    return readings[0][codes]
+
+
+def _attempts(text: pd.Index) -> list[np.ndarray]:
+    """The days by each format. A year of two digits counts only if it is not in the future."""
+    text = text.str.strip()
+    for pattern, plain in _TIDYING:
+        text = text.str.replace(pattern, plain, regex=True)
+
+    def days(form: str) -> np.ndarray:
+        return pd.to_datetime(text, format=form, errors="coerce").to_numpy("M8[D]")
+
+    if not np.isnat(usual := days(_FORMATS[0])).any() and text.str.match(r"\d{4}").all():
+        return [usual]
+    soon, never = np.datetime64("today") + 62, np.datetime64("NaT", "D")
+    short = (days(form) for form in _SHORT_YEARS)
+    return [*map(days, _FORMATS), *(np.where(found > soon, never, found) for found in short)]

@@ -6,13 +6,16 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from mosaics.engine.data import months
 from mosaics.engine.data.history import NBER_RECESSIONS
+
+if TYPE_CHECKING:
+    from mosaics.engine.data.report import Report
 
 
 def no_series() -> pd.DataFrame:
@@ -51,6 +54,7 @@ class Panel:
     excess: bool = False
     truth: Truth | None = None  # set only in a simulated market
     categories: Mapping[str, pd.Categorical] = field(default_factory=dict)  # text, for filters
+    about: Mapping[str, Any] = field(default_factory=dict)  # its import, as JSON; see `report`
     filters: str = ""  # those that made this panel from a larger one; see `universe.py`
     derived: dict[str, Any] = field(default_factory=dict, init=False)  # see `sample.py`
     lock: threading.Lock = field(default_factory=threading.Lock, init=False)
@@ -119,6 +123,13 @@ class Panel:
             digest.update(json.dumps([name, labels.categories.tolist()]).encode())
             digest.update(labels.codes.astype(np.int32).data)
         return digest.hexdigest()[:32]
+
+    @property
+    def report(self) -> "Report":
+        """What was read, dropped and done; assets by month; missing values; extreme returns."""
+        from mosaics.engine.data.report import Report  # which imports this module
+
+        return Report(self)
 
     def forget(self) -> None:
         """Free the ranks and nodes that runs have cached on this panel."""

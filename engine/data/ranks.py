@@ -68,6 +68,13 @@ def rank(panel: Panel, source: Mapping[str, np.ndarray], names: Sequence[str]) -
     return Ranks(tuple(names), values)
 
 
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Each row of a float32 matrix, ranked as a predictor is."""
+    ranks = np.zeros(values.shape[::-1], np.float32)
+    _write_ranks(sorted_keys(values), ranks)
+    return np.ascontiguousarray(ranks.T)
+
+
 def sorted_keys(values: np.ndarray) -> np.ndarray:
     """Each row of a float32 matrix in order, as uint64: the value's order above its position.
 

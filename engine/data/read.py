@@ -1,177 +1,210 @@
-"""`read_panel`: from a table in one of three timings to an aligned Panel."""
+"""`read_panel`: from files in any of their layouts and timings to an aligned, guarded Panel."""
 
-from collections.abc import Collection, Sequence
-from typing import Literal, get_args
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mosaics.engine.data import months, tables
+from mosaics.engine.data import months
+from mosaics.engine.data.factors import Factors, read_factors
 from mosaics.engine.data.macro import Macro, read_macro
-from mosaics.engine.data.panel import Panel, no_series
+from mosaics.engine.data.panel import Panel
+from mosaics.engine.data.reading import guards, returns, signals
+from mosaics.engine.data.reading.recipe import Recipe
+from mosaics.engine.data.reading.rows import Rows
+from mosaics.engine.data.reading.series import read_recessions
+from mosaics.engine.data.reading.sources import Contents, read_contents, read_delistings
+from mosaics.engine.data.reading.tables import Source, open_tables
 from mosaics.engine.errors import InputError, unknown
-from mosaics.engine.work import in_parallel, report
-
-Timing = Literal["aligned", "same-month", "lead"]
-Unit = Literal["decimal", "percent"]
-Returns = Literal["raw", "excess"]
-
-_LOWEST_RETURN = -1.1  # a total loss, less a month of any real risk-free rate
-_HIGHEST_RETURN = 1e9  # its square must fit float32 with room to spare
 
 
 def read_panel(
-    source: tables.Source,
+    source: Source,
     *,
-    asset: str = "asset",
-    month: str = "month",
-    ret: str = "ret",
-    timing: Timing | None = None,
-    cap: str | None = None,
-    unit: Unit = "decimal",
-    returns: Returns | None = None,
-    characteristics: Sequence[str] | None = None,
-    exclude: Sequence[str] = (),
-    macro: Macro | pd.DataFrame | None = None,
+    returns_from: Source | None = None,
+    delistings: Source | None = None,
+    macro: Macro | Source | None = None,
+    factors: Factors | Source | None = None,
+    recessions: Source | None = None,
+    **options: Any,
 ) -> Panel:
-    """Read a CSV file, a Parquet file or a frame with one row per asset and month.
+    """Read a panel, prices, or French's portfolios: a frame, a file, several files or a folder.
 
-    `timing` must be given, and says what a row's date is:
+    The options are the fields of `Recipe`: asset, month, ret, cap, timing, unit, characteristics,
+    exclude and so on. A recognised layout needs none. Any other needs `timing`, which says what a
+    row's date is:
 
     - "aligned": the return's month; the other columns are already lagged.
     - "same-month": the month of the return and of the other columns, which are lagged here.
     - "lead": the month of the other columns; the return is the next month's.
 
-    The characteristics are the other numeric columns, less `exclude`, or those named. With
-    `returns="raw"`, the macro data's risk-free rate, if any, is subtracted. `macro` is the result
-    of `read_macro`, or a frame of monthly levels.
+    `returns_from` and `delistings` are joined on asset and month. What seems to know the return
+    raises `LookAheadError`. `panel.report` says what was read and what was done to it.
     """
-    if timing is None:
-        raise InputError("timing must be given: 'aligned', 'same-month' or 'lead'.")
-    for kind, value, options in (
-        ("timing", timing, get_args(Timing)),
-        ("unit", unit, get_args(Unit)),
-        ("kind of returns", returns or "raw", get_args(Returns)),
-    ):
-        if value not in options:
-            raise unknown(kind, value, options)
+    given = Recipe(**options)
+    macro, factors = _series(macro, factors, given.factor_unit)
+    tables = open_tables(source, given.key_columns)
+    main = read_contents(tables, given, joined=returns_from is not None)
+    recipe, rows = main.proposal.recipe, main.rows
+    rows_at = Rows(rows.assets, rows.asset, rows.month + np.int32(recipe.timing != "aligned"))
 
-    report("Reading the file", 0)
-    frame = tables.read_table(source, text=(asset, month))
-    asset, month, ret = (tables.find(frame, name) for name in (asset, month, ret))
-    cap = cap and tables.find(frame, cap)
-    if (unnamed := frame[asset].isna() | frame[asset].isin([""])).any():
-        cells = frame[unnamed]
-        blank = (cells.isna() | cells.isin([""])).all(axis=1).to_numpy()
-        frame = frame.iloc[np.delete(np.arange(len(frame)), np.flatnonzero(unnamed)[blank])]
-    if frame.empty:
-        raise InputError("The data have no rows.")
-    chosen, kept = _choose_columns(frame, {asset, month, ret}, cap, characteristics, exclude)
-
-    report("Aligning the rows", 0)
-    codes, assets = _assets(frame[asset])
-    dates = months.parse(frame[month], f"Column {month!r}")
-    keys = dates.astype(np.int64) * len(assets) + codes
-    order = np.argsort(keys, kind="stable")
-    keys, codes, dates = keys[order], codes[order], dates[order]
-    if (repeats := np.flatnonzero(keys[1:] == keys[:-1])).size:
-        i = repeats[0]
-        raise InputError(
-            f"Asset {assets[codes[i]]} has more than one row for {months.label(dates[i])} "
-            f"(rows {order[i] + 1} and {order[i + 1] + 1}); each asset-month must appear once."
-        )
-    earned = _returns(frame[ret], unit)[order]
-    if timing == "same-month":
-        following = np.searchsorted(keys, keys + len(assets)).clip(max=len(keys) - 1)
-        earned = np.where(keys[following] == keys + len(assets), earned[following], np.nan)
-    if timing != "aligned":
-        dates += 1
+    if returns_from is None:
+        earning, history = main, rows_at if recipe.timing == "lead" else rows
+    else:
+        earning = _join(main, rows_at, returns_from, given)
+        history = earning.rows
+    assert earning.ret is not None
+    ret = earning.ret
+    if given.max_return:
+        main.dropped[f"returns above {given.max_return:g}"] = int((ret > given.max_return).sum())
+        ret = np.where(ret > given.max_return, np.nan, ret)
+    found = history.find(rows_at)
+    earned = np.where(found >= 0, ret[found], np.nan)
+    unmatched = int((~np.isnan(ret)).sum() - (~np.isnan(earned)).sum())
+    main.dropped["returns with no characteristics known before them"] = unmatched
+    if delistings is not None:
+        if earning.has_delistings:
+            raise InputError(
+                "These returns already include delisting returns, so leave that file out."
+            )
+        last = read_delistings(open_tables(delistings))
+        earned = returns.compound(earned, last.take("dlret", last.find(rows_at)))
     if np.isnan(earned).all():
-        raise InputError(f"No row has a return in {ret!r} once the months are aligned.")
+        joined = "; check that both files name assets alike" * (returns_from is not None)
+        raise InputError(f"No row has a return once the months are aligned{joined}.")
 
-    macro = read_macro(macro) if isinstance(macro, pd.DataFrame) else macro
-    subtracted = returns == "raw" and macro is not None and macro.risk_free is not None
-    if macro and subtracted:
-        earned = _less_risk_free(earned, dates, macro.risk_free)
-
-    def aligned(name: str) -> np.ndarray:
-        with np.errstate(over="ignore"):
-            return tables.numbers(frame[name]).astype(np.float32, copy=False)[order]
-
-    return Panel(
-        assets=assets,
-        asset=codes,
-        month=dates,
+    if given.past_returns or main.only_returns:
+        past = signals.past_returns(history, ret, rows_at)
+        taken = {name.lower() for name in (*rows.columns, *rows.categories)}
+        added = {name: values for name, values in past.items() if name not in taken}
+        rows.columns |= added
+        main.characteristics += added
+    chosen = _chosen(main, given)
+    panel = Panel(
+        assets=rows.assets,
+        asset=rows.asset,
+        month=rows_at.month,
         ret=earned,
-        cap=aligned(cap) if cap else None,
-        columns=dict(zip(kept, in_parallel(aligned, kept), strict=True)),
+        cap=main.cap,
+        columns=rows.columns,
         characteristics=chosen,
-        macro=_states(macro, kept) if macro else no_series(),
-        excess=subtracted or returns == "excess",
+        categories=rows.categories,
     )
+    for name in guards.check_columns(panel, recipe.cap or "cap", given.allow):
+        del rows.columns[name]
+        main.notes.append(f"{name} knows the return, so it is not kept for filters or weights.")
+    kind = given.returns or earning.proposal.recipe.returns
+    panel = _as_excess(panel, kind, bool(given.returns), macro, factors, main.notes)
+    about = {
+        "files": [table.name for table in tables],
+        "layout": main.proposal.title,
+        "recipe": recipe.model_dump(
+            mode="json", exclude_defaults=True, exclude={"characteristics"}
+        ),
+        "read": main.read,
+        "dropped": {why: count for why, count in main.dropped.items() if count},
+        "notes": main.notes,
+        "min_leaf": main.min_leaf,
+    }
+    return attach(replace(panel, about=about), macro, factors, recessions, allow=given.allow)
 
 
-def _choose_columns(
-    frame: pd.DataFrame,
-    keys: set[str],
-    cap: str | None,
-    characteristics: Sequence[str] | None,
-    exclude: Sequence[str],
-) -> tuple[tuple[str, ...], list[str]]:
-    """The characteristics, and those with the excluded numeric columns, which can be weights."""
-
-    def found(names: Sequence[str]) -> set[str]:
-        return {tables.find(frame, name) for name in ([names] if isinstance(names, str) else names)}
-
-    if len(keys) < 3 or cap in keys:
-        raise InputError("asset, month, ret and cap must name different columns.")
-    others = [name for name in frame.columns if name not in keys]
-    excluded = found(exclude)
-    if characteristics is None:
-        named = (name for name in others if not name.startswith("Unnamed: "))  # pandas' row numbers
-        wanted = {name for name in named if name != cap and tables.holds_numbers(frame[name])}
-    elif (wanted := found(characteristics)) & keys:
-        raise InputError(f"{min(wanted & keys)!r} is the asset, month or return column.")
-    chosen = tuple(name for name in others if name in wanted - excluded)
-    if not chosen:
-        raise InputError("The data have no characteristics: no numeric column is left to use.")
-    extras = {name for name in excluded if pd.api.types.is_numeric_dtype(frame[name])}
-    return chosen, [name for name in others if name in chosen or name in extras]
+def attach(
+    panel: Panel,
+    macro: Macro | Source | None = None,
+    factors: Factors | Source | None = None,
+    recessions: Source | None = None,
+    factor_unit: str | None = None,
+    allow: Collection[str] = (),
+) -> Panel:
+    """The panel with these series in place of its own. Its returns stay as they are."""
+    macro, factors = _series(macro, factors, factor_unit)
+    changes: dict[str, Any] = {}
+    if macro:
+        changes["macro"] = _states(macro, [*panel.columns, *panel.categories])
+    if factors:
+        if guards.MARKET not in allow:
+            guards.check_market(panel, factors.returns)
+        changes |= {"factors": factors.returns, "about": {**panel.about, "factors": factors.notes}}
+    if recessions is not None:
+        changes["recessions"] = read_recessions(recessions)
+    return replace(panel, **changes)
 
 
-def _assets(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
-    """Codes into sorted labels, which are integers if they can be without losing a character."""
-    codes, distinct = pd.factorize(column)
-    labels = pd.Index(np.asarray(distinct)).astype(str).str.strip()
-    if (blank := np.r_[labels == "", True][codes]).any():
-        raise InputError(f"Column {column.name!r} is empty in row {np.argmax(blank) + 1}.")
-    if labels.str.fullmatch(r"(0|[1-9]\d{0,17})(\.0)?").all():
-        labels = labels.str.removesuffix(".0").astype(np.int64)
-    positions, assets = pd.factorize(labels, sort=True)
-    return positions.astype(np.int32)[codes], assets
+def _series(macro: Any, factors: Any, unit: str | None) -> tuple[Macro | None, Factors | None]:
+    if macro is not None and not isinstance(macro, Macro):
+        macro = read_macro(macro)
+    if factors is not None and not isinstance(factors, Factors):
+        factors = read_factors(factors, unit=unit)
+    return macro, factors
 
 
-def _returns(column: pd.Series, unit: Unit) -> np.ndarray:
-    written = tables.numbers(column)
-    values = written.astype(float) / (100 if unit == "percent" else 1)
-    if (bad := (values < _LOWEST_RETURN) | (values > _HIGHEST_RETURN)).any():
-        row = int(np.argmax(bad))
-        hint = "use unit='percent' if they are in percent, and " if unit == "decimal" else ""
+def _join(main: Contents, rows_at: Rows, source: Source, given: Recipe) -> Contents:
+    """Read a file of returns, and give the main rows its caps, prices and codes, lagged a month."""
+    tables = open_tables(source, given.key_columns)
+    named = {
+        role: name
+        for role in ("asset", "month")
+        if (name := getattr(given, role)) and name.lower() in tables[0].lower
+    }
+    own = Recipe(**named, ret=given.ret, unit=given.unit, timing="same-month", characteristics=())
+    other = read_contents(tables, own)
+    before = other.rows.find(rows_at, -1)
+    if main.cap is None and other.cap is not None and given.cap is None:
+        main.cap = np.where(before >= 0, other.cap[before], np.nan)
+    taken = {name.lower() for name in (*main.rows.columns, *main.rows.categories)}
+    for name in (name for name in other.rows.columns if name.lower() not in taken):
+        if name == "prc" or name not in other.characteristics:
+            main.rows.columns[name] = other.rows.take(name, before)
+    for name, labels in other.rows.categories.items():
+        if name.lower() not in taken:
+            main.rows.categories[name] = labels.take(before, allow_fill=True)
+    main.notes.append(f"Returns are joined from {tables[0].name}, which has {other.read:,} rows.")
+    return other
+
+
+def _chosen(main: Contents, given: Recipe) -> tuple[str, ...]:
+    """Characteristics that were worked out are chosen here, and those of a file on reading it."""
+    names = main.characteristics
+    if main.proposal.kind != "panel":
+        for name in (*given.exclude, *(given.characteristics or ())):
+            if name not in names:
+                raise unknown("characteristic", name, names)
+        names = [
+            n for n in names if n in (given.characteristics or names) and n not in given.exclude
+        ]
+    if not names:
         raise InputError(
-            f"Column {column.name!r} holds {written[row]:g} in row {row + 1}, which is not a "
-            f"possible {unit} return; {hint}leave missing returns empty."
+            "The data have no characteristics: no numeric column is left to use. past_returns adds "
+            "those that returns give."
         )
-    return values
+    return tuple(names)
 
 
-def _less_risk_free(earned: np.ndarray, dates: np.ndarray, risk_free: pd.Series) -> np.ndarray:
-    rates = risk_free.reindex(months.periods(dates)).to_numpy()
-    if (lacking := np.isnan(rates) & ~np.isnan(earned)).any():
-        raise InputError(
-            f"The macro data have no risk-free rate for {months.label(dates[lacking][0])}, so that "
-            "month's raw returns cannot be made excess returns."
-        )
-    return earned - rates
+def _as_excess(
+    panel: Panel,
+    kind: str | None,
+    stated: bool,
+    macro: Macro | None,
+    factors: Factors | None,
+    notes: list[str],
+) -> Panel:
+    """Raw returns lose the factors' risk-free rate or, where that has none, the macro data's."""
+    sources = [factors and factors.returns.get("rf"), macro and macro.risk_free]
+    known = [rate.dropna() for rate in sources if isinstance(rate, pd.Series)]
+    if kind != "raw" or not known:
+        return replace(panel, excess=kind == "excess")
+    rates = known[0].combine_first(known[-1]).reindex(months.periods(panel.months)).to_numpy()
+    if (lacking := np.isnan(rates) & (panel.returns_by_month > 0)).any():
+        why = f"There is no risk-free rate for {months.label(panel.months[lacking][0])}, so"
+        if stated:
+            raise InputError(f"{why} that month's raw returns cannot be made excess returns.")
+        notes.append(f"{why} returns stay raw.")
+        return panel
+    notes.append("The risk-free rate is subtracted from the returns.")
+    return replace(panel, ret=panel.ret - panel.per_row(rates), excess=True)
 
 
 def _states(macro: Macro, taken: Collection[str]) -> pd.DataFrame:

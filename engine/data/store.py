@@ -3,16 +3,19 @@
 Format 1 has the columns `asset` (dictionary), `month` (int32, 0 is January 1970), `ret` (float64),
 `cap` (float32, optional), `c0`, `c1`… (float32) and any `k0`, `k1`… (dictionary). The schema's
 metadata has, under `mosaics`, a JSON object with the format number, the names of the `c` columns
-and of the `k` categories, and the monthly tables.
+and of the `k` categories, the monthly tables, and the record of the import.
 """
 
 import json
 import mmap
 import os
 import re
+import shutil
 import tempfile
+import time
 import weakref
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -50,6 +53,11 @@ def path_of(name: str) -> Path:
     return home() / "datasets" / f"{name}.arrow"
 
 
+def name_from(file_name: str) -> str:
+    """A name to suggest for a file's data set."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", file_name.split(".")[0]).strip("-_")[:64]
+
+
 def check_free(name: str, replace: bool) -> None:
     if path_of(name).exists() and not replace:
         raise InputError(
@@ -75,6 +83,7 @@ def save(panel: Panel, name: str, replace: bool = False) -> None:
         "columns": list(panel.columns),
         "characteristics": panel.characteristics,
         "categories": list(panel.categories),
+        "import": dict(panel.about),
         "macro": _pack(panel.macro),
         "factors": _pack(panel.factors),
         "recessions": panel.recessions,
@@ -85,6 +94,7 @@ def save(panel: Panel, name: str, replace: bool = False) -> None:
     path = path_of(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        sweep(path.parent, ".saving-*")
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
             draft = Path(folder, path.name)
             with draft.open("wb") as file:
@@ -99,12 +109,34 @@ def save(panel: Panel, name: str, replace: bool = False) -> None:
         ) from error
 
 
-def load(name: str) -> Panel:
-    """Open a stored data set. Its characteristics stay on disk until they are ranked."""
+def sweep(folder: Path, pattern: str) -> None:
+    """Remove the working folders that a killed process left more than a day ago."""
+    for path in folder.glob(pattern):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > 86_400:
+                shutil.rmtree(path)
+
+
+def rename(name: str, new_name: str) -> None:
+    check_free(new_name, False)
+    _existing(name).rename(path_of(new_name))
+
+
+def delete(name: str) -> None:
+    _existing(name).unlink()
+
+
+def _existing(name: str) -> Path:
     if not path_of(name).is_file():
         raise unknown("data set", name, names())
+    return path_of(name)
+
+
+def load(name: str) -> Panel:
+    """Open a stored data set. Its characteristics stay on disk until they are ranked."""
+    path = _existing(name)
     try:
-        columns = _Columns(path_of(name))
+        columns = _Columns(path)
         batch = columns.batch()
         about = json.loads(batch.schema.metadata[b"mosaics"])
     except (OSError, ValueError, TypeError, KeyError) as error:
@@ -128,6 +160,7 @@ def load(name: str) -> Panel:
         recessions=tuple(about["recessions"]),
         excess=about["excess"],
         truth=truth and Truth(**truth | {"corner": tuple(truth["corner"])}),
+        about=about.get("import", {}),
         categories={
             column: batch[f"k{i}"].to_pandas().array.copy()
             for i, column in enumerate(about.get("categories", ()))

@@ -16,9 +16,11 @@ class Estimate(NamedTuple):
 def intercept(y: np.ndarray, x: np.ndarray, newey_west: bool = True) -> Estimate:
     """The OLS intercept of y (T) on x (T, k). All NaN without a year of degrees of freedom.
 
-    Newey-West uses Bartlett weights on ⌊4·(T/100)^(2/9)⌋ lags, and the normal distribution.
+    Newey-West uses Bartlett weights on ⌊4·(T/100)^(2/9)⌋ lags. Its p-value allows for the noise
+    in that variance, without which a few years reject far too often: with b = (lags + 1)/(T − k),
+    t·√(1 − b) is taken as Student's t with 1.5/b degrees of freedom.
     """
-    from scipy.special import ndtr, stdtr  # slow to import
+    from scipy.special import stdtr  # slow to import
 
     months, design = len(y), np.c_[np.ones(len(y)), x]
     if months - x.shape[1] < FEWEST_MONTHS:
@@ -33,8 +35,8 @@ def intercept(y: np.ndarray, x: np.ndarray, newey_west: bool = True) -> Estimate
         variance = scores @ scores + 2 * sum(
             (1 - lag / (lags + 1)) * (scores[lag:] @ scores[:-lag]) for lag in range(1, lags + 1)
         )
-        t = value / variance**0.5
-        return Estimate(value, float(t), float(2 * ndtr(-abs(t))))
+        t, b = value / variance**0.5, (lags + 1) / (months - x.shape[1])
+        return Estimate(value, float(t), float(2 * stdtr(1.5 / b, -abs(t) * (1 - b) ** 0.5)))
     freedom = months - np.linalg.matrix_rank(design)
     t = value / (residuals @ residuals / freedom * (solver[0] @ solver[0])) ** 0.5
     return Estimate(value, float(t), float(2 * stdtr(freedom, -abs(t))))

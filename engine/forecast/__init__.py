@@ -1,0 +1,1 @@
+"""BART, the models that it is compared with, and the rolling study."""
