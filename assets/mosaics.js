@@ -64,8 +64,8 @@
   function paint(next) {
     status = next;
     sentences = { ...sentences, ...status.sentence };
-    const partial = status.state === "running" && status.sentence?.regimes;
-    const empty = !sentences[page];
+    const partial = status.sentence?.[page] && ["running", "waiting"].includes(status.state);
+    const empty = !sentences[page] || (status.state === "waiting" && !partial);
     const classes = [status.state, `on-${page}`, partial && "partial", empty && "empty"];
     element("main").className = classes.filter(Boolean).join(" ");
     const text = status.state === "cancelled" ? "Cancelled. What shows is for earlier settings." : status.text;
@@ -156,6 +156,7 @@
       if (value.dataset) {
         opened = value.dataset;
         dataset ??= opened;
+        update("simulated", { hidden: !value.simulated });
         set("selected", { value: null });
         set("folded", { data: (folded = []) });
       }
@@ -172,8 +173,16 @@
     },
 
     resume() {
-      asked = null;
-      askSoon();
+      send({ go: true });
+      paint({ state: "running", text: "Starting" });
+    },
+
+    useInfluential(_, __, names) {
+      const { id, value } = trigger();
+      if (!value) return;
+      if (id.influential === "refit") return set(control("rivals"), { value: [...new Set([...values.rivals, "influential"])] });
+      set(control("characteristics"), { value: names });
+      document.querySelector(".to-mosaic").click();
     },
 
     slide(months) {
@@ -213,7 +222,6 @@
       const nodes = new Set(facts.nodes.map((node) => node.value));
       const several = facts.regimes.length > 1;
       describeRun();
-      update("simulated", { hidden: !facts.planted });
       write("planted", facts.planted);
       set("window", { value: facts.window });
       update(control("train_start"), { placeholder: first });
@@ -281,7 +289,7 @@
 
     download() {
       const { id, value } = trigger();
-      const run = OF_TREE.includes(page) ? runs.run : runs.backtest || runs.data;
+      const run = OF_TREE.includes(page) ? runs.run : runs.backtest || runs.study || runs.data;
       if (value && run) set("wanted", { data: { table: id.download, run, at: Date.now() } });
     },
   };

@@ -6,29 +6,17 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import diskcache
 import pandas as pd
+
+from mosaics.engine.disk import DiskCache
 
 _SIZE_LIMIT = 2**30
 Bundle = dict[str, Any]  # frames, and anything that JSON can hold
 
 
-class _NoPickles(diskcache.Disk):
-    """Keys are strings and values are bytes, which diskcache stores as they are."""
-
-    def get(self, key: Any, raw: bool) -> Any:
-        return key if raw else None
-
-    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
-        if mode == diskcache.core.MODE_PICKLE:
-            raise OSError("a pickle")  # diskcache takes an OSError for a miss
-        return super().fetch(mode, filename, value, read)
-
-
 class ResultCache:
     def __init__(self, folder: Path) -> None:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._disk = diskcache.Cache(folder, disk=_NoPickles, size_limit=_SIZE_LIMIT)
+        self._disk = DiskCache(folder, _SIZE_LIMIT)
 
     def put(self, key: str, bundle: Bundle) -> None:
         buffer = io.BytesIO()
@@ -39,12 +27,12 @@ class ResultCache:
                         value.to_feather(file, compression="uncompressed")
                 else:
                     archive.writestr(f"{name}.json", json.dumps(value))
-        self._disk.set(key, buffer.getvalue())
+        self._disk.put(key, buffer.getvalue())
 
     def get(self, key: str) -> Bundle | None:
         """None if the entry is missing or damaged."""
         try:
-            with zipfile.ZipFile(io.BytesIO(self._disk.get(key, b""))) as archive:
+            with zipfile.ZipFile(io.BytesIO(self._disk.get(key) or b"")) as archive:
                 files = {Path(name): archive.read(name) for name in archive.namelist()}
         except zipfile.BadZipFile:
             return None

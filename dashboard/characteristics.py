@@ -6,7 +6,7 @@ from mosaics.engine.data.macro import DESCRIPTIONS as MACRO
 
 # The Mosaics paper's 51, by family: a meaning, then the nearest columns in the files of Gu, Kelly
 # and Xiu or Green, Hand and Zhang, and of Jensen, Kelly and Pedersen.
-_MOSAICS = {
+_MOSAICS: dict[str, dict[str, tuple[str, ...]]] = {
     "Size": {
         "me": ("market cap", "mvel1", "mve", "market_equity"),
         "me_ia": ("market cap within the industry", "mve_ia"),

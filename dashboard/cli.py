@@ -1,6 +1,8 @@
 """The `mosaics` command."""
 
 import inspect
+import io
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +18,7 @@ import mosaics.engine as engine
 from mosaics.dashboard import catalog, importing, words
 from mosaics.dashboard.evidence import Evidence, Trading
 from mosaics.dashboard.export import to_csv
+from mosaics.dashboard.forecasts import Forecasts, duration
 from mosaics.dashboard.result import Result
 from mosaics.dashboard.slow import stability_tables
 from mosaics.dashboard.verdicts import evidence_sentence, portfolios_sentence
@@ -26,6 +29,7 @@ from mosaics.engine.data.reading.recipe import Recipe
 from mosaics.engine.evaluate.chance import layers_of
 from mosaics.engine.evaluate.models import compare_models
 from mosaics.engine.evaluate.performance import DEFAULT_COST
+from mosaics.engine.forecast.rolling import Plan
 
 cli = typer.Typer(
     help="Which stocks are predictable, and when.",
@@ -34,11 +38,22 @@ cli = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-_LISTS = {"predictors", "split_on", "cuts", "periods", "characteristics", "exclude", "allow"}
+_LISTS = {
+    "predictors",
+    "split_on",
+    "cuts",
+    "periods",
+    "characteristics",
+    "exclude",
+    "allow",
+    "rivals",
+}
 _MANY = " Repeat the option, or separate values with commas."
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console that lacks ≤ must not end the command
     try:
         cli()
     except InputError as error:
@@ -49,7 +64,7 @@ def main() -> None:
 
 @contextmanager
 def _progress() -> Iterator[None]:
-    """A bar on a terminal; in a log, a line for each stage."""
+    """A bar on a terminal; in a log, a line for each stage, or each tenth of one that counts."""
     console, seen = Console(stderr=True), set()
     columns = TextColumn("{task.description}"), BarColumn(), TimeElapsedColumn()
     with Progress(
@@ -59,8 +74,9 @@ def _progress() -> Iterator[None]:
 
         def watch(stage: str, fraction: float) -> None:
             bar.update(task, description=stage, completed=fraction)
-            if not console.is_terminal and stage not in seen:
-                seen.add(stage)
+            kind = re.sub(r"\d+", "", stage), int(10 * fraction) * bool(re.search(r"\d", stage))
+            if not console.is_terminal and kind not in seen:
+                seen.add(kind)
                 console.print(stage)
 
         with engine.watched_by(watch):
@@ -211,6 +227,7 @@ def run(
     stability: Annotated[
         bool, typer.Option("--stability", help="Add the stability check.")
     ] = False,
+    study: Annotated[bool, _flag("study", "Add the BART study.")] = False,
     cost: Annotated[
         float, typer.Option(min=0, max=10_000, help="Basis points of the value traded.")
     ] = DEFAULT_COST,
@@ -225,6 +242,11 @@ def run(
     settings = Settings(**suited | _given(options))
     with _progress():
         tree = engine.grow(panel, settings)
+        if study:
+            typer.echo(
+                f"The study will take about {duration(Plan(tree.panel, settings).seconds())}.",
+                err=True,
+            )
         result = Result.of(tree)
         tables = result.tables()
         if result.has_regimes:
@@ -236,6 +258,11 @@ def run(
             tables |= evidence.tables(cost, flat) | {"forecasts": test.forecasts}
             trading = Trading(cost=cost, charge="flat" if flat else "traded")
             said = [repr(test), evidence_sentence(evidence), portfolios_sentence(evidence, trading)]
+        if study:
+            studied = engine.study(tree.panel, settings)
+            found = Forecasts.of(studied)
+            tables |= found.tables | {"study_forecasts": studied.forecasts}
+            said += [repr(studied), found.sentence]
         if stability:
             tables |= stability_tables(engine.stability(tree))
         chances = {

@@ -60,7 +60,7 @@ def import_files(files: Files, name: str, replace: bool, options: dict[str, Any]
                 "alone can only be attached to a stored data set."
             )
         own = {key: options[key] for key in ("factor_unit", "allow") if key in options}
-        panel = engine.attach(engine.load(name), **files, **own)
+        panel = engine.attach(engine.load(name), **{**files, **own})
         engine.save(panel, name, replace=True)
         return panel
     check_name(name, replace)

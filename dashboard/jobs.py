@@ -12,12 +12,14 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Literal
 
 from cachetools import TTLCache
 
 from mosaics.engine import InputError, watched_by
 
-_WORKERS = 4
+Lane = Literal["quick", "long", "background"]
+_WORKERS: dict[Lane, int] = {"quick": 4, "long": 2, "background": 1}
 _PATIENCE = 150  # seconds without a poll before a tab counts as closed; hidden tabs poll each 60
 _REST = 1.0  # seconds without other work before a background job runs
 
@@ -29,7 +31,7 @@ class _Interrupted(Exception):
 @dataclass(eq=False)
 class Job:
     key: str
-    background: bool
+    lane: Lane
     stage: str = "Waiting for a free worker"
     fraction: float = 0.0
     error: str | None = None
@@ -43,8 +45,7 @@ class Job:
 class Jobs:
     def __init__(self) -> None:
         self._pools = {
-            False: ThreadPoolExecutor(_WORKERS, "mosaics-job"),
-            True: ThreadPoolExecutor(1, "mosaics-background"),
+            lane: ThreadPoolExecutor(n, f"mosaics-{lane}") for lane, n in _WORKERS.items()
         }
         self._lock = threading.Lock()
         self._tabs: TTLCache[str, tuple[int, Job | None]] = TTLCache(10_000, _PATIENCE)
@@ -52,7 +53,7 @@ class Jobs:
         self._busy_at = 0.0
 
     def want(
-        self, tab: str, turn: int, key: str, work: Callable[[], object], background: bool = False
+        self, tab: str, turn: int, key: str, work: Callable[[], object], lane: Lane = "quick"
     ) -> Job | None:
         """Start or join the job for `key`, in place of the one that the tab wanted before.
 
@@ -69,8 +70,8 @@ class Jobs:
             failed = own if own and own.key == key and own.error and turn == latest else None
             job = failed or next(alive, None)
             if job is None:
-                job = Job(key, background)
-                self._pools[background].submit(self._run, job, work)
+                job = Job(key, lane)
+                self._pools[lane].submit(self._run, job, work)
             job.polled = time.monotonic()
             self._switch(tab, turn, job)
             return job
@@ -78,12 +79,26 @@ class Jobs:
     def start(self, key: str, work: Callable[[], object]) -> None:
         """Start a job that no tab owns, and that runs whether or not anybody looks."""
         with self._lock:
-            job = self._started[key] = Job(key, background=False, polled=math.inf)
-            self._pools[False].submit(self._run, job, work)
+            job = self._started[key] = Job(key, "long", polled=math.inf)
+            self._pools["long"].submit(self._run, job, work)
 
     def started(self, key: str) -> Job | None:
         with self._lock:
             return self._started.get(key)
+
+    def is_running(self, key: str) -> bool:
+        with self._lock:
+            jobs = (job for _, job in self._tabs.values() if job and job.key == key)
+            return any(not job.finished.is_set() and not job.cancelled for job in jobs)
+
+    def renew(self, tab: str) -> bool:
+        """The tab still wants what it did. Returns whether that is unfinished."""
+        with self._lock:
+            turn, job = self._tabs.get(tab, (0, None))
+            if job and not job.finished.is_set():
+                self._tabs[tab], job.polled = (turn, job), time.monotonic()
+                return True
+            return False
 
     def release(self, tab: str, turn: int) -> None:
         """The tab wants nothing."""
@@ -111,13 +126,13 @@ class Jobs:
             return job.cancelled or time.monotonic() - job.polled > _PATIENCE
 
         def must_wait() -> bool:
-            return job.background and time.monotonic() - self._busy_at < _REST
+            return job.lane == "background" and time.monotonic() - self._busy_at < _REST
 
         def watch(stage: str, fraction: float) -> None:
             if unwanted() or must_wait():
                 raise _Interrupted
             job.stage, job.fraction = stage, fraction
-            if not job.background:
+            if job.lane != "background":
                 self._busy_at = time.monotonic()
 
         try:

@@ -9,7 +9,7 @@ from typing import Any
 from mosaics.dashboard import catalog
 from mosaics.engine import Panel, Settings
 from mosaics.engine.jit import ENGINE_HASH, source_hash
-from mosaics.engine.settings import BACKTEST
+from mosaics.engine.settings import BACKTEST, STUDY
 
 _VERSION = ENGINE_HASH + source_hash(Path(__file__).parent)  # no result outlives its code
 
@@ -37,11 +37,15 @@ class Run:
     @cached_property
     def key(self) -> str:
         """That of the tree."""
-        return self._key("tree", self.settings.without(BACKTEST))
+        return self._key("tree", self.settings.without(BACKTEST + STUDY))
 
     @cached_property
     def backtest_key(self) -> str:
-        return self._key("backtest", self.settings)
+        return self._key("backtest", self.settings.without(STUDY))
+
+    @cached_property
+    def study_key(self) -> str:
+        return self._key("study", self.settings)
 
     @cached_property
     def regime_layer(self) -> "Run":

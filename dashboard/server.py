@@ -12,7 +12,15 @@ import waitress
 
 import mosaics.assets
 from mosaics.dashboard import catalog, shell, sidebar, uploads, watch
-from mosaics.dashboard.pages import data, evidence, inspector, mosaic, portfolios, regimes
+from mosaics.dashboard.pages import (
+    data,
+    evidence,
+    forecasts,
+    inspector,
+    mosaic,
+    portfolios,
+    regimes,
+)
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.dashboard.views import Views
@@ -57,7 +65,7 @@ def create_app() -> dash.Dash:
     sidebar.register(app)
     watch.register(app, service)
     shell.register(app, service)
-    for page in (mosaic, regimes, evidence, portfolios, data, inspector):
+    for page in (mosaic, regimes, evidence, portfolios, forecasts, data, inspector):
         page.register(views)
     return app
 

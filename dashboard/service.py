@@ -1,23 +1,30 @@
 """From a data set's name and settings to a result: by the cache if it is there, else by a job."""
 
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from mosaics.dashboard.cache import Bundle, ResultCache
 from mosaics.dashboard.evidence import Evidence
+from mosaics.dashboard.forecasts import Forecasts
 from mosaics.dashboard.jobs import Jobs
 from mosaics.dashboard.result import Result
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.slow import Slow
-from mosaics.engine import Tree, backtest, grow
+from mosaics.engine import Panel, Settings, Tree, backtest, grow
 from mosaics.engine.data import store
+from mosaics.engine.data.universe import universe
 from mosaics.engine.errors import RegimeError
+from mosaics.engine.forecast.rolling import Plan
+from mosaics.engine.forecast.study import unfold
 from mosaics.engine.settings import BACKTEST
+
+_SHOW_EVERY = 3.0  # seconds, at least, between a running study's results
 
 
 class Service:
@@ -26,6 +33,7 @@ class Service:
         self._disk = ResultCache(store.home() / "cache")
         self.slow = Slow(self._disk)
         self._recent: LRUCache[str, Any] = LRUCache(16)
+        self.estimates: TTLCache[str, float] = TTLCache(1000, 20)
         self._lock = threading.Lock()
 
     def cached(self, run: Run) -> Result | None:
@@ -56,6 +64,34 @@ class Service:
             return evidence
         test = backtest(run.panel, self.tree(run).settings)
         return self._keep(run.backtest_key, Evidence.of(self.result(run), test))
+
+    def cached_forecasts(self, run: Run) -> Forecasts | None:
+        """The study as far as it has come."""
+        with self._lock:
+            found = self._recent.get(run.study_key)
+        if found is None and (bundle := self._disk.get(run.study_key)):
+            found = Forecasts.unpack(bundle, run.panel)
+        return found
+
+    def study_seconds(self, run: Run) -> float:
+        """Roughly how long the rest of the study will take."""
+        seconds = Plan(*self._universe(run)).seconds()
+        with self._lock:
+            self.estimates[run.study_key] = seconds
+        return seconds
+
+    def run_study(self, run: Run) -> None:
+        """Stores what it has now and then, spending at most a tenth of its time on that."""
+        due, latest = 0.0, None
+        for latest in unfold(Plan(*self._universe(run))):
+            if (start := time.monotonic()) > due:
+                self._keep(run.study_key, Forecasts.of(latest()))
+                due = start + max(_SHOW_EVERY, 10 * (time.monotonic() - start))
+        assert latest
+        self._keep(run.study_key, Forecasts.of(latest()))
+
+    def _universe(self, run: Run) -> tuple[Panel, Settings]:
+        return universe(run.panel, run.settings), run.settings
 
     def table(self, run: Run, name: str, compute: Callable[[Tree], pd.DataFrame]) -> pd.DataFrame:
         """A further table of a run's tree, computed when it is first asked for."""

@@ -7,7 +7,15 @@ from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
 
 from mosaics.dashboard import sidebar, words
 from mosaics.dashboard.figures.style import FONT
-from mosaics.dashboard.pages import data, evidence, inspector, mosaic, portfolios, regimes
+from mosaics.dashboard.pages import (
+    data,
+    evidence,
+    forecasts,
+    inspector,
+    mosaic,
+    portfolios,
+    regimes,
+)
 from mosaics.dashboard.result import node_id
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
@@ -17,6 +25,7 @@ PAGES = {
     "regimes": ("/regimes", "Regimes", regimes.layout),
     "evidence": ("/evidence", "Evidence", evidence.layout),
     "portfolios": ("/portfolios", "Portfolios", portfolios.layout),
+    "forecasts": ("/forecasts", "Forecasts", forecasts.layout),
     "data": ("/data", "Data", data.layout),
 }
 _STORES = (
@@ -99,6 +108,7 @@ def _status() -> Any:
             html.Span(id="stage", role="status"),
             html.Progress(id="progress", max=1, **_named("Progress")),
             dmc.Button("Cancel", id="cancel", size="compact-xs", variant="default"),
+            dmc.Button("Start", id="start", size="compact-sm"),
             dmc.Button("Resume", id="resume", size="compact-xs", variant="default"),
         ],
         className="status",
@@ -162,7 +172,7 @@ def register(app: Dash, service: Service) -> None:
     in_browser("assign", Input("opened", "data"), Input("preset", "data"))
     in_browser("pick", Input({"pick": ALL, "how": ALL}, "n_clicks"))
     in_browser("cancel", Input("cancel", "n_clicks"))
-    in_browser("resume", Input("resume", "n_clicks"))
+    in_browser("resume", Input("resume", "n_clicks"), Input("start", "n_clicks"))
     in_browser("slide", Input("window", "value"))
     in_browser("show", Input("status", "data"), Input("address", "pathname"), at_start=True)
     in_browser(

@@ -8,6 +8,7 @@ import dash_mantine_components as dmc
 from dash import ALL, Dash, Input, Output, State, ctx, html
 
 from mosaics.dashboard import catalog, characteristics
+from mosaics.dashboard.forecasts import MODELS
 from mosaics.dashboard.widgets import choices
 from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.data import months
@@ -73,6 +74,7 @@ def settings_from(values: dict[str, Any], panel: Panel) -> Settings:
     ]
     for name, names in (("predictors", chosen[0] + chosen[1]), ("split_on", split_on)):
         given[name] = None if set(names) == everything else names
+    given["rivals"] = values["rivals"]  # none is a choice too
     if given["model"] == "ols":
         given.pop("penalty", None)
     return Settings(**given)
@@ -211,6 +213,25 @@ def layout() -> Any:
         _field(dmc.TagsInput, "where", splitChars=[], placeholder="price >= 5"),
         _field(dmc.TextInput, "largest", debounce=True, placeholder="500, or 30%"),
     ]
+    rivals = {name: MODELS[name] for name in ("ols", "nn3", "group_lasso")}
+    study = [
+        _choice(
+            "scheme",
+            {
+                "months": "The months before",
+                "years": "The calendar years before",
+                "fixed": "The training window",
+            },
+        ),
+        _field(dmc.NumberInput, "lookback", min=1, **whole),
+        _field(
+            dmc.MultiSelect,
+            "rivals",
+            data=choices(rivals | {"influential": MODELS["bart_influential"]}),
+        ),
+        _field(dmc.NumberInput, "n_trees", min=1, **whole),
+        _field(dmc.NumberInput, "sweeps", min=10, step=100, **whole),
+    ]
     backtest = [
         *(
             _field(dmc.NumberInput, name, placeholder="Default", min=0, **typed)
@@ -260,6 +281,7 @@ def layout() -> Any:
             ),
             _folded("Universe", universe),
             _folded("Backtest", backtest),
+            _folded("BART study", study),
             _folded("More settings", more),
         ],
         gap=14,
@@ -344,7 +366,8 @@ def register(app: Dash) -> None:
     def open_dataset(name: str) -> dict[str, Any]:
         """The browser sets these properties all at once, and only then asks for a run."""
         with suppress(InputError):  # the run that follows says what is wrong
-            return {"dataset": name, "props": _fresh(catalog.open_panel(name))}
+            panel = catalog.open_panel(name)
+            return {"dataset": name, "props": _fresh(panel), "simulated": bool(panel.truth)}
         return {"dataset": name, "props": {}}
 
     @app.callback(

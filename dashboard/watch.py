@@ -12,6 +12,7 @@ from typing import Any
 from dash import Dash, Input, Output, State, no_update
 
 from mosaics.dashboard import catalog, verdicts, words
+from mosaics.dashboard.forecasts import duration
 from mosaics.dashboard.pages import data
 from mosaics.dashboard.result import Result, node_id
 from mosaics.dashboard.run import Run
@@ -22,7 +23,8 @@ from mosaics.engine import InputError, Settings
 from mosaics.engine.jit import COMPILING
 
 _WAIT = 0.5  # seconds that a poll waits for its job
-_SOON, _LATER = 50, 1000  # milliseconds until the next poll
+_ASK_ABOVE = 20  # seconds: a longer study says so before it starts
+_SOON, _LATER, _NOW_AND_THEN = 50, 1000, 20_000  # milliseconds until the next poll
 _STORES = ("run", "layer", "marks", "later")
 
 
@@ -46,6 +48,8 @@ def register(app: Dash, service: Service) -> None:
             no_update if poll.stores.get(name) in (None, old) else poll.stores[name]
             for name, old in zip(_STORES, shown, strict=True)
         )
+        if poll.status["state"] == "done" and service.jobs.renew(f"{request['tab']}/study"):
+            poll.status.setdefault("again", _NOW_AND_THEN)
         return poll.status | {"turn": request["turn"], "tick": tick}, *changed
 
 
@@ -59,6 +63,7 @@ class _Poll:
     def __init__(self, service: Service, request: dict[str, Any]) -> None:
         self._service, self._request = service, request
         self._asker = request["tab"], request["turn"]
+        self._studier = f"{request['tab']}/study", request["turn"]
         self.status: dict[str, Any] = {"state": "done", "text": "", "sentence": {}}
         self.stores: dict[str, Any] = {}
 
@@ -69,11 +74,15 @@ class _Poll:
         service, request = self._service, self._request
         if request.get("cancelled"):
             self.status["state"] = "cancelled"
+            if request["page"] == "forecasts":
+                service.jobs.release(*self._studier)
             return self.release()
         if request["page"] == "data":
             return self._show_data(request["dataset"])
         panel = catalog.open_panel(request["dataset"])
         run = Run(request["dataset"], settings_from(request["controls"], panel))
+        if request["page"] == "forecasts":
+            return self._show_study(run)
 
         result = self._await(run.key, lambda: service.cached(run), lambda: service.result(run))
         if result is None:
@@ -137,6 +146,50 @@ class _Poll:
             self.stores["later"] = {"backtest": run.for_browser(run.backtest_key)}
         return evidence is not None
 
+    def _show_study(self, run: Run) -> None:
+        """A long study waits for the user's word, and goes on while other pages are in view."""
+        service, key = self._service, run.study_key
+        found = service.cached_forecasts(run)
+        if not (found and found.finished):
+            if not (self._request.get("go") or service.jobs.is_running(key)):
+                seconds = self._await(
+                    f"{key}/time",
+                    lambda: service.estimates.get(key),
+                    lambda: service.study_seconds(run),
+                )
+                if seconds is None:
+                    return
+                if seconds > _ASK_ABOVE:
+                    text = f"This study will take about {duration(seconds)}, and shows as it goes."
+                    self.status |= {"state": "waiting", "text": text}
+            if self.status["state"] != "waiting":
+                self._follow_study(run)
+                found = service.cached_forecasts(run)
+        if self.status["state"] != "running":
+            service.jobs.release(*self._studier)
+        self.release()
+        if found:
+            self.status |= {"about": found.about, "notes": found.notes}
+            self.status["sentence"]["forecasts"] = found.sentence
+            self.stores["later"] = {"study": run.for_browser(f"{key}/{found.done}")}
+            if found.finished:
+                self.status |= {"state": "done", "text": "", "again": 0}
+
+    def _follow_study(self, run: Run) -> None:
+        service = self._service
+        job = service.jobs.want(
+            *self._studier, run.study_key, lambda: service.run_study(run), "long"
+        )
+        if job and job.finished.wait(_WAIT) and job.error:
+            raise InputError(job.error)
+        running = job and {
+            "state": "running",
+            "text": job.stage,
+            "fraction": job.fraction,
+            "again": _SOON,
+        }
+        self.status |= running or {"state": "superseded"}
+
     def _fill_in(self, run: Run, chances: words.Chances) -> None:
         """Keep the background busy: with chance draws until they mean something, then stability."""
         service, slow = self._service, self._service.slow
@@ -157,7 +210,9 @@ class _Poll:
                 )
         if not text:
             return self.release()
-        job = service.jobs.want(*self._asker, key, lambda: work(run, service.tree(run)), True)
+        job = service.jobs.want(
+            *self._asker, key, lambda: work(run, service.tree(run)), "background"
+        )
         self.status |= {"text": job.error} if job and job.error else {"text": text, "again": _LATER}
         return None
 

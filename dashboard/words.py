@@ -6,7 +6,7 @@ import pandas as pd
 
 from mosaics.dashboard import characteristics
 from mosaics.dashboard.result import Result
-from mosaics.engine import Chance
+from mosaics.engine import Chance, Panel
 from mosaics.engine.evaluate.chance import Layer
 from mosaics.engine.tree.rules import rule_phrases
 
@@ -53,8 +53,9 @@ def _against(chance: Chance | None) -> str:
     return f", which is {verdict} chance ({percent(chance.level)}; p = {chance.p_value:.2f})"
 
 
-def market(result: Result) -> str:
-    return "In this simulated market" if result.tree.panel.truth else "In these data"
+def market(of: Result | Panel) -> str:
+    panel = of if isinstance(of, Panel) else of.tree.panel
+    return "In this simulated market" if panel.truth else "In these data"
 
 
 def mosaic_sentence(result: Result, chances: Chances) -> str:

@@ -1,5 +1,7 @@
 """The method: pandas in, pandas out."""
 
+from typing import TYPE_CHECKING, Any
+
 from mosaics.engine.data.factors import Factors, read_factors
 from mosaics.engine.data.fetch import fetch
 from mosaics.engine.data.macro import Macro, read_macro
@@ -12,13 +14,18 @@ from mosaics.engine.evaluate.backtest import Backtest, backtest
 from mosaics.engine.evaluate.chance import Chance, chance
 from mosaics.engine.evaluate.deciles import decile_map
 from mosaics.engine.evaluate.stability import Stability, stability
+from mosaics.engine.forecast.study import Study, study
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree.grow import grow
 from mosaics.engine.tree.tree import Tree
 from mosaics.engine.work import watched_by
 
+if TYPE_CHECKING:
+    from mosaics.engine.forecast.bart import Bart
+
 __all__ = [
     "Backtest",
+    "Bart",
     "Chance",
     "Factors",
     "InputError",
@@ -27,6 +34,7 @@ __all__ = [
     "Panel",
     "Settings",
     "Stability",
+    "Study",
     "Tree",
     "attach",
     "backtest",
@@ -41,5 +49,15 @@ __all__ = [
     "save",
     "simulate",
     "stability",
+    "study",
     "watched_by",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """`Bart` needs scikit-learn, which is slow to import."""
+    if name != "Bart":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from mosaics.engine.forecast.bart import Bart
+
+    return Bart

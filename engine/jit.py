@@ -36,6 +36,10 @@ def kernel(function: Callable[..., Any]) -> Any:
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 subkernel = numba.njit(**_INNER)
 inlined = numba.njit(**_INNER, forceinline=True)
+# For code that allocates nothing: without reference counts, passing an array costs nothing.
+bare = numba.njit(**_INNER, _nrt=False)
+bare_inlined = numba.njit(**_INNER, _nrt=False, forceinline=True)
+reordered = numba.njit(**_INNER, _nrt=False, fastmath={"reassoc"})  # so that sums vectorise
 
 
 class _Compiling(event.Listener):

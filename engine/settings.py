@@ -5,7 +5,7 @@ from the fields of `Settings`, so a new setting is declared here and nowhere els
 """
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -25,6 +25,7 @@ MAX_DEPTH = 10
 MAX_CUTS = 19
 FILTERS = ("first_month", "last_month", "min_age", "where", "largest")
 BACKTEST = ("train_years", "refit_years", "expanding")  # which a single tree ignores
+STUDY = ("scheme", "lookback", "rivals", "n_trees", "sweeps")  # and a backtest too
 
 
 def _cuts(cuts: tuple[float, ...]) -> tuple[float, ...]:
@@ -76,6 +77,11 @@ def _largest(largest: Any) -> int | str:
     raise ValueError("should be a number of assets such as 500, or a share such as '30%'")
 
 
+def _in_order(rivals: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in get_args(Rival) if name in rivals)
+
+
+Rival = Literal["ols", "nn3", "group_lasso", "influential"]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda v: tuple(sorted(set(v))))
 ]
@@ -260,6 +266,38 @@ class Settings(Checked):
         default=False,
         title="Backtest window",
         description="Keep every earlier month in each backtest window, in place of rolling on.",
+    )
+    scheme: Literal["months", "years", "fixed"] = Field(
+        default="months",
+        title="Average the fits of",
+        description="What the study's forecast for a month averages: the fits of the lookback "
+        "months before it (months) or before its January (years), or of the first training window "
+        "(fixed).",
+    )
+    lookback: int = Field(
+        default=120,
+        ge=1,
+        le=1200,
+        title="Months of fits",
+        description="How many months of fits the study's rolling schemes average.",
+    )
+    rivals: Annotated[tuple[Rival, ...], BeforeValidator(listed), AfterValidator(_in_order)] = (
+        Field(
+            default=("ols", "nn3", "group_lasso"),
+            title="Beside BART",
+            description="The study's other models: ols, nn3, group_lasso, and influential, which "
+            "is BART on its influential characteristics alone.",
+        )
+    )
+    n_trees: int = Field(
+        default=200, ge=1, le=2000, title="BART's trees", description="The trees in each BART fit."
+    )
+    sweeps: int = Field(
+        default=1000,
+        ge=10,
+        le=20_000,
+        title="BART's sweeps",
+        description="Each BART fit discards this many sweeps, and keeps as many.",
     )
 
     @model_validator(mode="after")

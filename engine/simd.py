@@ -30,10 +30,10 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int | None = None) -> None:
         self.dtype = dtype
-        self.lanes = 8 * BYTES // dtype.bitwidth
-        super().__init__(f"vector({dtype})")
+        self.lanes = lanes or 8 * BYTES // dtype.bitwidth
+        super().__init__(f"vector({dtype}, {self.lanes})")
 
 
 @register_model(Vector)
@@ -43,16 +43,16 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
 
 
-def _read(builder: Any, address: Any, lanes: int) -> Any:
+def read_vector(builder: Any, address: Any, lanes: int) -> Any:
     vector = ir.VectorType(address.type.pointee, lanes)
-    return builder.load(builder.bitcast(address, vector.as_pointer()), align=4)
+    return builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
 
 
-def _splat(builder: Any, single: Any, lanes: int) -> Any:
+def splat(builder: Any, single: Any, lanes: int) -> Any:
     return builder.shuffle_vector(single, single, ir.Constant(ir.VectorType(_I32, lanes), None))
 
 
@@ -96,7 +96,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return _read(builder, _address(context, builder, array, *args), vector.lanes)
+        return read_vector(builder, address_of(context, builder, array, *args), vector.lanes)
 
     return vector(array, types.intp), emit
 
@@ -107,7 +107,7 @@ def load_as(_: Any, array: Any, offset: Any, like: Any) -> Any:
     vector = Vector(like.dtype)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        value = _read(builder, _address(context, builder, array, *args[:2]), vector.lanes)
+        value = read_vector(builder, address_of(context, builder, array, *args[:2]), vector.lanes)
         same = array.dtype == like.dtype
         return value if same else builder.fpext(value, context.get_value_type(vector))
 
@@ -120,8 +120,8 @@ def broadcast(_: Any, array: Any, offset: Any) -> Any:
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        first = _read(builder, _address(context, builder, array, *args), 1)
-        return _splat(builder, first, vector.lanes)
+        first = read_vector(builder, address_of(context, builder, array, *args), 1)
+        return splat(builder, first, vector.lanes)
 
     return vector(array, types.intp), emit
 
@@ -131,10 +131,10 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     """Write a vector at `offset`."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = _address(context, builder, array, *args[:2])
-        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=4)
+        address = address_of(context, builder, array, *args[:2])
+        builder.store(args[2], builder.bitcast(address, args[2].type.as_pointer()), align=1)
 
-    return types.none(array, types.intp, Vector(array.dtype)), emit
+    return types.none(array, types.intp, Vector(array.dtype, value.lanes)), emit
 
 
 @intrinsic
@@ -142,7 +142,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Start bringing the cache line at `offset` into the second-level cache."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        address = builder.bitcast(address_of(context, builder, array, *args), cgutils.voidptr_t)
         signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(2), _I32(1)])
@@ -162,7 +162,7 @@ def blend(_: Any, a: Any, b: Any, last: Any) -> Any:
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
         single = ir.Constant(ir.VectorType(args[2].type, 1), None)
-        bound = _splat(builder, builder.insert_element(single, args[2], _I32(0)), a.lanes)
+        bound = splat(builder, builder.insert_element(single, args[2], _I32(0)), a.lanes)
         positions = ir.Constant(bound.type, list(range(a.lanes)))
         return builder.select(builder.icmp_signed("<=", positions, bound), *args[:2])
 
@@ -190,7 +190,7 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
     return a(a, b), lambda _, builder, __, args: _call(builder, "maxnum", a, args)
 
 
-def _define(symbol: Any, instruction: str) -> None:
+def define(symbol: Any, instruction: str) -> None:
     @type_callable(symbol)
     def typer(_: Any) -> Any:
         return lambda a, b: a if isinstance(a, Vector) and a == b else None
@@ -200,7 +200,7 @@ def _define(symbol: Any, instruction: str) -> None:
         return getattr(builder, instruction)(*args)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
+define(operator.add, "fadd")
+define(operator.sub, "fsub")
+define(operator.mul, "fmul")
+define(operator.truediv, "fdiv")

@@ -53,13 +53,13 @@ def report(stage: str, fraction: float) -> None:
 
 
 @contextmanager
-def step(stage: str, number: int, count: int) -> Iterator[None]:
+def step(stage: str, number: float, count: float, size: float = 1) -> Iterator[None]:
     """Show whatever is reported in this block as step `number`, from 0, of a longer stage."""
     outer = _PROGRESS.get()
     if outer is None:
         yield
         return
-    with watched_by(lambda _, fraction: outer.watcher(stage, (number + fraction) / count)):
+    with watched_by(lambda _, fraction: outer.watcher(stage, (number + size * fraction) / count)):
         report(stage, 0)
         yield
 

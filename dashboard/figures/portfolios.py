@@ -100,7 +100,7 @@ def cost_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figure:
             "name": name,
             "x0": 0,
             "dx": 1,
-            "y": np.linspace(*ends, MOST_COST + 1),
+            "y": np.linspace(ends[0], ends[1], MOST_COST + 1),
             "line": {"width": 1.7, "color": style.series_colour(name, i)},
             "visible": "legendonly" if _is_leg(name) else True,
             "hovertemplate": "%{y:.2%}",

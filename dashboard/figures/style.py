@@ -181,7 +181,7 @@ def figure(
     return go.Figure({"data": traces, "layout": shared | layout}, _validate=False)
 
 
-def blank(result: Result, view: View, why: str, height: int = 160) -> go.Figure:
+def blank(result: Result | Panel, view: View, why: str, height: int = 160) -> go.Figure:
     """What stands in for a figure that has nothing to show."""
     words, hidden = (
         note(why, xref="paper", x=0.5, y=0.5) | {"font": {"size": 13}},

@@ -69,7 +69,7 @@ def parse_days(values: pd.Series, what: str) -> np.ndarray:
         return f"row {values.index[np.argmax(codes == code)] + 1}"
 
     if (codes < 0).any():
-        raise InputError(f"{what} is empty in {row(-1)}; if that is a totals row, delete it.")
+        raise InputError(f"{what} is empty in {row(-1)}; if it holds totals or units, delete it.")
     dates = (
         distinct.categories[distinct.codes] if distinct.dtype == "category" else pd.Index(distinct)
     )

@@ -57,7 +57,11 @@ def universe(panel: Panel, settings: "Settings") -> Panel:
         return panel
     with panel.lock:
         kept: dict[str, Panel] = panel.derived.setdefault("universes", {})
-        kept[filters] = kept.pop(filters, None) or _subset(panel, _keep(panel, settings), filters)
+        kept[filters] = (
+            kept.pop(filters)
+            if filters in kept
+            else _subset(panel, _keep(panel, settings), filters)
+        )
         if len(kept) > _KEPT:
             kept.pop(next(iter(kept))).forget()
         return kept[filters]

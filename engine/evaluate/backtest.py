@@ -10,6 +10,7 @@ import pandas as pd
 
 from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
+from mosaics.engine.data.sample import Sample
 from mosaics.engine.errors import InputError, unknown
 from mosaics.engine.evaluate import accuracy, performance, strategies
 from mosaics.engine.evaluate.books import Book, trade
@@ -34,10 +35,14 @@ def backtest(panel: Panel, settings: Settings | None = None, **options: Any) -> 
     divided as asked goes undivided, and the result's notes say so.
     """
     panel, settings = run_of(panel, settings, options)
-    samples, trees = window_samples(panel, settings), []
+    return grow_windows(settings, window_samples(panel, settings))
+
+
+def grow_windows(settings: Settings, samples: list[Sample], strict: bool = True) -> "Backtest":
+    trees = []
     for number, sample in enumerate(samples):
         with step(f"Backtest window {number + 1} of {len(samples)}", number, len(samples)):
-            trees.append(grow_sample(sample, strict=number == 0))
+            trees.append(grow_sample(sample, strict and number == 0))
     return Backtest(settings, Path(trees))
 
 

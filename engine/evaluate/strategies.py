@@ -51,7 +51,7 @@ def _weightings(panel: Panel, rows: np.ndarray) -> Iterator[tuple[str, np.ndarra
 
 
 def _global_books(path: Path, rows: np.ndarray) -> Books:
-    everyone = {("Global",): np.zeros(len(rows), np.int32)}
+    everyone: dict[tuple[str, ...], np.ndarray] = {("Global",): np.zeros(len(rows), np.int32)}
     return _forecast_books(path.panel, rows, path.routed.forecast_global[rows], everyone)
 
 

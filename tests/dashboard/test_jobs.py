@@ -63,7 +63,7 @@ def test_a_closed_tabs_job_stops(jobs, monkeypatch):
 
 def test_background_work_gives_way_and_comes_back(jobs):
     draws, change = Work(), Work()
-    background = jobs.want("a", 1, "draws", draws, background=True)
+    background = jobs.want("a", 1, "draws", draws, lane="background")
     assert draws.started.wait(5)
     jobs.want("b", 1, "change", change)
     assert change.started.wait(5)

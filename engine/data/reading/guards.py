@@ -47,7 +47,7 @@ def leaks(
     following = earning[np.diff(panel.months, prepend=panel.months[0])[earning] == 1]
     sampled = following[:: -(-len(following) // _CHANGE_MONTHS) or 1]
     return (
-        _beyond(columns, in_parallel(of_level, earning), LEVEL),
+        _beyond(columns, in_parallel(of_level, earning.tolist()), LEVEL),
         _beyond(columns, in_parallel(of_change, sampled), CHANGE),
     )
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,8 @@ def read_columns(
     it turns out to hold no numbers or, not being `numeric`, to have too many values for a category.
     """
     parts: dict[str, list] = {name: [] for name in (*keys, *numeric, *optional)}
-    numbered, seen, before = [], set(), 0
+    seen: set[str] = set()  # the columns that have held a number
+    numbered, before = [], 0
 
     def convert(name: str) -> None:
         column = batch[own[name]]
@@ -43,7 +45,9 @@ def read_columns(
             del parts[name]
         else:
             with np.errstate(over="ignore"):
-                values = cells.numbers(column, decimal, name in letters).astype(numeric[name])
+                values: np.ndarray = cells.numbers(column, decimal, name in letters).astype(
+                    numeric[name]
+                )
             parts[name].append(values)
             if name not in seen and not np.isnan(values).all():
                 seen.add(name)
@@ -70,7 +74,7 @@ def read_columns(
     index, columns = numbered[0].append(numbered[1:]), {}
     for name in list(parts):
         some = parts.pop(name)
-        values = np.concatenate(some) if name in numeric else _categorical(some)
+        values: Any = np.concatenate(some) if name in numeric else _categorical(some)
         if name in numeric or name in keys or len(values.categories) <= MOST_CATEGORIES:
             columns[name] = pd.Series(values, index, name=name, copy=False)
     return columns
@@ -100,7 +104,7 @@ def asset_codes(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     if (codes < 0).any():
         raise InputError(
             f"Column {column.name!r} is empty in row {column.index[np.argmax(codes < 0)] + 1}; if "
-            "that is a totals row or a note, delete it."
+            "that row holds totals, units or a note, delete it."
         )
     if len(codes) and labels[codes[-1]].lower() in _TOTALS and (codes == codes[-1]).sum() == 1:
         raise InputError(

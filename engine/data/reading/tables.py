@@ -243,9 +243,9 @@ class _Workbook(Table):
                 with ZipFile(path) as archive:
                     unpacked = sum(member.file_size for member in archive.infolist())
                 files.check_unpacked(self.name, path.stat().st_size, unpacked, files.MAX_WORKBOOK)
-            book = CalamineWorkbook.from_path(path, load_merged_cells=False)
+            book = CalamineWorkbook.from_path(path)
             for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name).to_python()
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python()
                 sheets.append(
                     [
                         [

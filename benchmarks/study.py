@@ -1,0 +1,34 @@
+"""The BART paper's rolling study at its own size, with every model, from an empty cache.
+
+python benchmarks/study.py
+"""
+
+import os
+import resource
+import tempfile
+
+from timing import line, machine, seconds
+
+from mosaics.engine import Settings, simulate, study
+from mosaics.engine.forecast.rolling import Plan
+
+
+def main() -> None:
+    machine()
+    panel, found = simulate(4000, 252, 102), []
+    settings = Settings(train_end="2011-12", last_month="2022-12")
+    with tempfile.TemporaryDirectory() as os.environ["MOSAICS_HOME"]:
+        study(simulate(100, 20), n_trees=5, sweeps=10)  # compiles
+        took = seconds(lambda: found.append(study(panel, settings)))
+        again = seconds(lambda: study(panel, settings).scores)
+        estimate = Plan(found[0].plan.panel, settings, cached=False).seconds()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(found[0])
+    what = f"{len(found[0].progress.forecasts)} months from {len(found[0].progress.fits)} fits"
+    line(what, f"{took:.0f} s (estimated {estimate:.0f} s)", "about 300 s", took <= 330)
+    line("Peak memory", f"{peak:.2f} GB", "3 GB", peak < 3)
+    line("Again, from the cache", f"{again:.1f} s")
+
+
+if __name__ == "__main__":
+    main()
