@@ -1,9 +1,8 @@
-"""The dashboard: `python app.py`, or `app:server` for a WSGI server."""
+"""The dashboard: `python app.py` on this machine, or `gunicorn app:server` for others."""
 
-from mosaics.dashboard.server import create_app, serve
+from mosaics.dashboard.server import create_server, serve
 
-app = create_app()
-server = app.server
+server = create_server()
 
 if __name__ == "__main__":
-    serve(app)
+    serve(server)

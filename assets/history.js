@@ -10,13 +10,12 @@
     /* The newest finished run goes first. A page without the backtest keeps that one's figures. */
     record(status, runs) {
       dash.history.runs = runs ??= [];
-      const asked = dash.mosaics.answered(status);
-      if (!asked || status.state !== "done" || !status.summary) return dash.no_update;
+      if (!dash.mosaics.answered(status) || status.state !== "done" || !status.summary) return dash.no_update;
       const { key, settings } = status.summary;
       const figures = { ...runs.find((run) => run.key === key)?.figures, ...status.summary.figures };
       if (runs[0]?.key === key && JSON.stringify(runs[0].figures) === JSON.stringify(figures)) return dash.no_update;
       const others = runs.filter((run) => run.key !== key);
-      return (dash.history.runs = [{ key, settings, figures, ...asked, at: Date.now() }, ...others].slice(0, KEPT));
+      return (dash.history.runs = [{ key, settings, figures, link: status.link, at: Date.now() }, ...others].slice(0, KEPT));
     },
 
     press() {

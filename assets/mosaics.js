@@ -21,7 +21,6 @@
   const tab = Math.random().toString(36).slice(2);
   let turn = 0; // counts requests
   let asked = null; // the newest request's content
-  let sent = null; // its data set and controls
   let dataset = null; // as chosen
   let opened = null; // the data set that the controls describe
   let values = {};
@@ -32,23 +31,33 @@
   let folded = [];
   let page = "mosaic";
   let runs = {};
-  let restoring = null; // controls that wait for their data set to open
+  let openings = 0; // counts the requests to open a data set
+  let expected = null; // a data set that is being shown as chosen, and needs no opening
+  let trained = null; // the training window on the slider
+  let heard = 0; // when the server last answered, or was last asked something new
   let settle, poll, quiet;
 
   /* Requests */
 
   function send(extra) {
     clearTimeout(poll);
-    sent = { dataset, controls: values };
+    heard = Date.now();
     set("request", { data: { tab, turn: ++turn, dataset, page, controls: values, ...extra } });
   }
+
+  /* A poll that fails gets no answer, so it is sent again until the server is back. */
+  setInterval(() => {
+    if (status.state !== "running" || !turn || !opened || Date.now() - heard < 8000) return;
+    paint({ ...status, text: "The server is not answering. Trying again; reload if you were logged out." });
+    set("tick", { data: Date.now() });
+  }, 4000);
 
   /* Properties that change together make one request. */
   function askSoon() {
     clearTimeout(settle);
     settle = setTimeout(() => {
       const content = JSON.stringify([dataset, values, OF_TREE.includes(page) || page]);
-      if (opened !== dataset) {
+      if (!opened) {
         asked = null;
         if (turn) send({ cancelled: true });
         turn++;
@@ -83,11 +92,18 @@
     write("notes", told.notes.join("\n"));
   }
 
-  /* Go back to an earlier run. */
-  function restore(run) {
-    restoring = run.dataset === opened ? null : run;
-    if (restoring) set("dataset", { value: run.dataset });
-    else for (const [name, value] of Object.entries(run.controls)) if (name in values) set(control(name), { value });
+  /* Ask the server for the controls of a data set, or of the run that a query names. */
+  function open(wanted) {
+    opened = null;
+    set("opening", { data: { ...wanted, number: ++openings } });
+    askSoon();
+  }
+  addEventListener("popstate", () => dash.links.read() && open({ query: location.search }));
+
+  function showWindow(months) {
+    if (String(months) !== String(trained)) set("window", { value: (trained = months) });
+    update(control("train_start"), { placeholder: monthLabel(months[0]) });
+    update(control("train_end"), { placeholder: monthLabel(months[1]) });
   }
 
   function describeControls() {
@@ -124,7 +140,7 @@
   function choose(id) {
     if (!id) return;
     if (id.startsWith("fold ")) toggleFold(id.slice(5));
-    else if (id.startsWith("run ")) restore(dash.history.runs.find((run) => run.key === id.slice(4)));
+    else if (id.startsWith("run ")) open({ query: dash.history.runs.find((run) => run.key === id.slice(4)).link });
     else if (id.startsWith("0-")) set("regime", { value: facts.regimeOf[id] || "0" });
     else set("selected", { value: id });
   }
@@ -133,34 +149,41 @@
   const TIME_AXES = ["timeline", "states", "regime-mosaic"];
 
   dash.mosaics = {
-    change(controlValues, chosen, controlData) {
+    change(controlValues, controlData) {
       const names = dash.callback_context.inputs_list[0].map((input) => input.id.control);
       values = Object.fromEntries(names.map((name, i) => [name, controlValues[i] ?? null]));
       options = Object.fromEntries(names.map((name, i) => [name, flatten(controlData[i])]));
-      dataset = chosen;
       describeControls();
       askSoon();
     },
 
+    /* At the start it is the address that says what to open. */
+    chooseDataset(chosen) {
+      if (!openings) dash.links.read() && open({ query: location.search });
+      else if (chosen !== expected) open({ dataset: chosen });
+      [dataset, expected] = [chosen, null];
+    },
+
     assign() {
       const { value } = trigger();
-      const all = { ...value.props };
-      if (restoring && restoring.dataset === value.dataset) {
-        for (const [name, own] of Object.entries(restoring.controls)) if (name in values) all[name] = { ...all[name], value: own };
-        restoring = null;
-      }
-      for (const [name, props] of Object.entries(all)) {
-        if ("value" in props && name !== "window") values[name] = props.value;
+      if (value.number && value.number !== openings) return;
+      for (const [name, props] of Object.entries(value.props)) {
+        if ("value" in props) values[name] = props.value;
         set(control(name), props);
       }
       if (value.dataset) {
-        opened = value.dataset;
-        dataset ??= opened;
+        if (value.dataset !== dataset) set("dataset", { value: (expected = value.dataset) });
+        [opened, dataset, trained] = [value.dataset, value.dataset, null];
+        dash.links.tell(value.notice);
         update("simulated", { hidden: !value.simulated });
         set("selected", { value: null });
         set("folded", { data: (folded = []) });
       }
       askSoon();
+    },
+
+    notice({ text }) {
+      dash.links.tell(text);
     },
 
     pick() {
@@ -186,8 +209,8 @@
     },
 
     slide(months) {
-      if (!facts || String(months) === String(facts.window)) return;
-      facts.window = months;
+      if (!trained || String(months) === String(trained)) return;
+      trained = months;
       set(control("train_start"), { value: monthLabel(months[0]) });
       set(control("train_end"), { value: monthLabel(months[1]) });
     },
@@ -198,17 +221,21 @@
       document.documentElement.dataset.page = page;
       for (const link of document.querySelectorAll(".page-link")) link.ariaCurrent = link.matches(`.to-${page}`) ? "page" : null;
       if (page !== before && turn) askSoon();
+      if (trigger().id === "address") dash.links.turnPage();
       const current = dash.mosaics.answered(answer);
+      if (current) heard = Date.now();
       paint(current ? answer : status);
+      if (current && answer.link) dash.links.settle(answer.link);
+      if (current && answer.window) showWindow(answer.window);
       if (current && answer.again) {
         clearTimeout(poll);
         poll = setTimeout(() => set("tick", { data: Date.now() }), answer.again);
       }
     },
 
-    /* The request that a status answers, if that is the newest. */
+    /* Whether a status answers the newest request. */
     answered(answer) {
-      return answer && answer.turn === turn && answer.state !== "superseded" && sent;
+      return answer && answer.turn === turn && answer.state !== "superseded";
     },
 
     say(said) {
@@ -218,14 +245,11 @@
 
     adopt(next, selected, regime, value) {
       facts = next;
-      const [first, last] = facts.window.map(monthLabel);
       const nodes = new Set(facts.nodes.map((node) => node.value));
       const several = facts.regimes.length > 1;
       describeRun();
       write("planted", facts.planted);
-      set("window", { value: facts.window });
-      update(control("train_start"), { placeholder: first });
-      update(control("train_end"), { placeholder: last });
+      showWindow(facts.window);
       update("selected", { data: facts.nodes });
       update("regime", { data: [{ value: "0", label: "All regimes" }, ...facts.regimes], display: several ? "block" : "none" });
       const later = { value: "r2_oos", label: facts.tested ? "Out of sample" : "No test months", disabled: !facts.tested };
@@ -233,6 +257,7 @@
       if (selected && !nodes.has(selected)) set("selected", { value: null });
       if (Number(regime) > (several ? facts.regimes.length : 0)) set("regime", { value: "0" });
       if (!facts.tested && value !== "r2") set("value", { value: "r2" });
+      dash.links.select(facts);
     },
 
     receive(run, layer, later) {
@@ -290,7 +315,7 @@
     download() {
       const { id, value } = trigger();
       const run = OF_TREE.includes(page) ? runs.run : runs.backtest || runs.study || runs.data;
-      if (value && run) set("wanted", { data: { table: id.download, run, at: Date.now() } });
+      if (value && run) set("wanted", { data: { table: id.download, format: id.format, run, at: Date.now() } });
     },
   };
 

@@ -21,7 +21,7 @@ def main() -> None:
         study(simulate(100, 20), n_trees=5, sweeps=10)  # compiles
         took = seconds(lambda: found.append(study(panel, settings)))
         again = seconds(lambda: study(panel, settings).scores)
-        estimate = Plan(found[0].plan.panel, settings, cached=False).seconds()
+        estimate = Plan(found[0].plan.panel, settings).seconds()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     print(found[0])
     what = f"{len(found[0].progress.forecasts)} months from {len(found[0].progress.fits)} fits"

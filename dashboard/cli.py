@@ -9,27 +9,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-import pandas as pd
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 import mosaics.engine as engine
-from mosaics.dashboard import catalog, importing, words
-from mosaics.dashboard.evidence import Evidence, Trading
-from mosaics.dashboard.export import to_csv
-from mosaics.dashboard.forecasts import Forecasts, duration
-from mosaics.dashboard.result import Result
-from mosaics.dashboard.slow import stability_tables
-from mosaics.dashboard.verdicts import evidence_sentence, portfolios_sentence
+from mosaics.dashboard import batch, catalog, export, importing
+from mosaics.dashboard.config import Config
+from mosaics.dashboard.evidence import Trading
+from mosaics.dashboard.run import Run
 from mosaics.engine import InputError, Settings
 from mosaics.engine.checked import Checked
 from mosaics.engine.data import store
 from mosaics.engine.data.reading.recipe import Recipe
-from mosaics.engine.evaluate.chance import layers_of
-from mosaics.engine.evaluate.models import compare_models
 from mosaics.engine.evaluate.performance import DEFAULT_COST
-from mosaics.engine.forecast.rolling import Plan
 
 cli = typer.Typer(
     help="Which stocks are predictable, and when.",
@@ -120,11 +113,42 @@ def _flag(name: str, text: str) -> Any:
 
 
 @cli.command()
-def serve(port: Annotated[int, typer.Option(min=0, max=65535)] = 8050) -> None:
-    """Serve the dashboard to this machine."""
-    from mosaics.dashboard import server  # Dash is slow to import, and only this command needs it
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8050,
+    host: Annotated[
+        str, typer.Option(help="Any other needs a password or public mode.")
+    ] = "127.0.0.1",
+) -> None:
+    """Serve the dashboard."""
+    from mosaics.dashboard import server  # Dash is slow to import, and few commands need it
 
-    server.serve(server.create_app(), port)
+    server.serve(server.create_server(), port, host)
+
+
+@cli.command()
+def warm() -> None:
+    """Compile every kernel and compute the presets, so that no visitor waits for them."""
+    from mosaics.dashboard.warm import warm
+
+    warm(Config.from_environment())
+
+
+@cli.command()
+def worker(concurrency: Annotated[int, typer.Option(min=1, help="Tasks at once.")] = 4) -> None:
+    """Run the dashboard's jobs, from the Redis server that MOSAICS_BROKER names."""
+    from mosaics.dashboard.workers import serve_tasks
+
+    if not (broker := Config.from_environment().broker):
+        raise InputError("A worker needs MOSAICS_BROKER, such as redis://localhost:6379/0.")
+    serve_tasks(broker, concurrency)
+
+
+@cli.command()
+def publish(
+    name: str, undo: Annotated[bool, _flag("undo", "Make it private again.")] = False
+) -> None:
+    """Mark a stored data set as one that public mode may show."""
+    store.publish(name, not undo)
 
 
 _Paths = list[Path] | None
@@ -216,63 +240,39 @@ def delete(name: str, yes: Annotated[bool, _flag("yes", "Do not ask.")] = False)
 @_with_fields(Settings)
 def run(
     name: Annotated[
-        str, typer.Argument(help=f"A stored data set, or {', '.join(catalog.BUILT_IN)}.")
-    ],
+        str | None, typer.Argument(help=f"A stored data set, or {', '.join(catalog.BUILT_IN)}.")
+    ] = None,
+    *,
     out: Annotated[Path, typer.Option(help="The folder for the tables.")],
+    settings: Annotated[
+        Path | None, typer.Option(help="A TOML file of settings, which options override.")
+    ] = None,
     draws: Annotated[int, typer.Option(min=0, help="Draws for the chance level.")] = 0,
-    backtest: Annotated[
-        bool,
-        typer.Option("--backtest", help="Add the tables of the Evidence and Portfolios pages."),
-    ] = False,
-    stability: Annotated[
-        bool, typer.Option("--stability", help="Add the stability check.")
-    ] = False,
+    backtest: Annotated[bool, _flag("backtest", "Add the backtest and its portfolios.")] = False,
+    stability: Annotated[bool, _flag("stability", "Add the stability check.")] = False,
     study: Annotated[bool, _flag("study", "Add the BART study.")] = False,
     cost: Annotated[
         float, typer.Option(min=0, max=10_000, help="Basis points of the value traded.")
     ] = DEFAULT_COST,
-    flat: Annotated[
-        bool, typer.Option("--flat", help="Charge the cost for each leg and month instead.")
-    ] = False,
+    flat: Annotated[bool, _flag("flat", "Charge the cost for each leg and month.")] = False,
+    also: Annotated[
+        list[str] | None,
+        typer.Option(help=f"Write more than CSV: {', '.join(batch.FORMATS)}.{_MANY}"),
+    ] = None,
     **options: Any,
 ) -> None:
-    """Grow a tree and write its tables as CSV."""
+    """Grow a tree and write its tables."""
+    named, fingerprint, saved = export.read_toml(settings) if settings else (None, None, {})
+    if not (name := name or named):
+        raise InputError("Name a data set, here or as dataset in the settings file.")
     panel = catalog.open_panel(name)
+    if name == named and fingerprint not in (None, panel.fingerprint):
+        typer.echo(f"The data set {name} has changed since these settings were saved.", err=True)
     suited = {"min_leaf": panel.about["min_leaf"]} if panel.about.get("min_leaf") else {}
-    settings = Settings(**suited | _given(options))
+    wanted = batch.Wanted(draws, backtest, stability, study, _split(also) or [])
+    trading = Trading(cost=cost, charge="flat" if flat else "traded")
     with _progress():
-        tree = engine.grow(panel, settings)
-        if study:
-            typer.echo(
-                f"The study will take about {duration(Plan(tree.panel, settings).seconds())}.",
-                err=True,
-            )
-        result = Result.of(tree)
-        tables = result.tables()
-        if result.has_regimes:
-            tables["models"] = compare_models(tree)
-        said = []
-        if backtest:
-            test = engine.backtest(tree.panel, settings)
-            evidence = Evidence.of(result, test)
-            tables |= evidence.tables(cost, flat) | {"forecasts": test.forecasts}
-            trading = Trading(cost=cost, charge="flat" if flat else "traded")
-            said = [repr(test), evidence_sentence(evidence), portfolios_sentence(evidence, trading)]
-        if study:
-            studied = engine.study(tree.panel, settings)
-            found = Forecasts.of(studied)
-            tables |= found.tables | {"study_forecasts": studied.forecasts}
-            said += [repr(studied), found.sentence]
-        if stability:
-            tables |= stability_tables(engine.stability(tree))
-        chances = {
-            layer: engine.chance(tree, draws, 0, layer) for layer in layers_of(tree) if draws
-        }
-    if chances:
-        rows = [(c.layer, c.observed, c.level, c.p_value, len(c.draws)) for c in chances.values()]
-        tables["chance"] = pd.DataFrame(rows, columns=["layer", "r2", "level", "p_value", "draws"])
-    out.mkdir(parents=True, exist_ok=True)
-    for title, table in tables.items():
-        (out / f"{title}.csv").write_text(to_csv(table), encoding="utf-8")
-    summary = [repr(tree), words.mosaic_sentence(result, chances), *map(repr, chances.values())]
-    typer.echo("\n".join([*summary, *said, f"Wrote {len(tables)} tables to {out}."]))
+        said = batch.write(
+            Run(name, Settings(**suited | saved | _given(options))), wanted, trading, out
+        )
+    typer.echo("\n".join(said))

@@ -1,15 +1,15 @@
 """A backtest's tables, as the Evidence and Portfolios pages and the command line show them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
 from mosaics.dashboard.result import Result
-from mosaics.engine import Backtest
+from mosaics.engine import Backtest, InputError
 from mosaics.engine.evaluate import performance
 from mosaics.engine.evaluate.performance import DEFAULT_COST
 from mosaics.engine.evaluate.windows import by_window
@@ -24,7 +24,8 @@ KINDS = {
 }
 
 
-class Trading(NamedTuple):
+@dataclass(frozen=True)
+class Trading:
     """Which portfolios are in view, and at what cost."""
 
     kind: str = "decile"
@@ -33,6 +34,14 @@ class Trading(NamedTuple):
     sample: str = "out"
     cost: float = DEFAULT_COST
     charge: str = "traded"  # or "flat"
+
+    OPTIONS: ClassVar = ("strategy", "weighting", "among", "sample", "cost", "charge")
+
+    def checked(self) -> "Trading":
+        """Given the values of the page's `OPTIONS`, which a link can set to anything."""
+        if self.kind not in KINDS or not 0 <= float(self.cost) <= 10_000:
+            raise InputError("That strategy or cost is not one of the choices.")
+        return replace(self, cost=float(self.cost))
 
     @property
     def strategy(self) -> str:
@@ -102,7 +111,7 @@ class Evidence:
     def possible(self, trading: Trading) -> Trading:
         """The nearest view that these data allow."""
         changes: dict[str, Any] = {"weighting": "ew", "stocks": "all"} if self.capless else {}
-        return trading._replace(**changes, sample=trading.sample if self.tested else "in")
+        return replace(trading, **changes, sample=trading.sample if self.tested else "in")
 
     def in_view(self, table: pd.DataFrame, trading: Trading) -> pd.DataFrame:
         """The chosen rows of `returns` or `weights`, with `portfolio` as their only name."""

@@ -82,7 +82,7 @@ class Forecasts:
     def sentence(self) -> str:
         opening = market(self.panel) + (" so far," if not self.finished else "")
         if not self.models:
-            return f"{opening} BART is being fitted to the months before the first forecast."
+            return "The models are being fitted to the months before the first forecast."
         r2 = self.tables["scores"].set_index("model")["r2_oos"].dropna()
         if r2.empty:
             return f"{opening} no forecast month has returns yet."
@@ -91,16 +91,17 @@ class Forecasts:
         against = (
             f"ahead of the next best, {rival}," if r2["bart"] > r2[other] else f"behind {rival},"
         )
+        zero = ", though none beats a forecast of zero" * bool(r2.max() <= 0)
         names = self.influential
         listed = ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
         matter = (
-            f"the influential characteristics are {listed}"
+            f"{listed} {'is' if len(names) == 1 else 'are'} influential"
             if names
             else "no characteristic is influential in two thirds of the months"
         )
         return (
             f"{opening} BART has an out-of-sample R² of {percent(r2['bart'], 2)}, {against} at "
-            f"{percent(r2[other], 2)}; {matter}."
+            f"{percent(r2[other], 2)}{zero}; {matter}."
         )
 
 

@@ -2,6 +2,17 @@
 
 MODEL_NAMES = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge"}
 
+FORMATS = {  # as d3 writes them
+    "percent": ".2%",
+    "share": ".0%",
+    "count": ",d",
+    "one": ".1f",
+    "two": ".2f",
+    "three": ".3f",
+    "whole": ",.0f",
+    "small": ".2~e",
+}
+
 # Column: heading, format, explanation. A column that ends in _oos is the same, out of sample.
 COLUMNS = {
     "name": ("Leaf", "text", "The children of node i are 2i (at or below the cut) and 2i + 1."),
@@ -75,6 +86,7 @@ COLUMNS = {
         "Its split probability, over the training fits.",
     ),
     "selected": ("Selected", "share", "The share of fits in which it beats an equal share."),
+    "node": ("Node", "count", "The children of node i are 2i and 2i + 1."),
     "what": ("What", "text", "What became of the rows."),
     "rows": ("Rows", "count", "How many."),
     "column": ("Column", "text", "As the data name it."),

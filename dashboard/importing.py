@@ -59,8 +59,11 @@ def import_files(files: Files, name: str, replace: bool, options: dict[str, Any]
                 "None of these files is a panel or prices. Macro series, factors and recessions "
                 "alone can only be attached to a stored data set."
             )
-        own = {key: options[key] for key in ("factor_unit", "allow") if key in options}
-        panel = engine.attach(engine.load(name), **{**files, **own})
+        own: dict[str, Any] = {
+            key: options[key] for key in ("factor_unit", "allow") if key in options
+        }
+        own.update(files)
+        panel = engine.attach(engine.load(name), **own)
         engine.save(panel, name, replace=True)
         return panel
     check_name(name, replace)

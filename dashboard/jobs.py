@@ -1,12 +1,13 @@
-"""Work that outlasts a request: a bounded pool of threads, with progress and cancel.
+"""Work that outlasts a request: bounded pools of threads, with progress and cancel.
 
 Each browser tab wants at most one job. Tabs that want the same key share one, and a job stops when
-no tab wants it any more.
+no tab wants it any more. Each lane has its own threads, so long work never holds up a quick change.
 """
 
 import copy
 import logging
 import math
+import secrets
 import threading
 import time
 from collections.abc import Callable
@@ -18,14 +19,24 @@ from cachetools import TTLCache
 
 from mosaics.engine import InputError, watched_by
 
-Lane = Literal["quick", "long", "background"]
-_WORKERS: dict[Lane, int] = {"quick": 4, "long": 2, "background": 1}
+Lane = Literal["quick", "long", "study", "background"]
+# The jobs that run at once, and that can be running or waiting.
+_LANES: dict[Lane, tuple[int, int]] = {
+    "quick": (2, 100),
+    "long": (2, 50),
+    "study": (1, 10),
+    "background": (1, 200),
+}
 _PATIENCE = 150  # seconds without a poll before a tab counts as closed; hidden tabs poll each 60
 _REST = 1.0  # seconds without other work before a background job runs
 
 
-class _Interrupted(Exception):
+class Interrupted(Exception):
     """Raised inside a job to stop it."""
+
+
+class BusyError(InputError):
+    """A lane's queue is full."""
 
 
 @dataclass(eq=False)
@@ -42,15 +53,25 @@ class Job:
     finished: threading.Event = field(default_factory=threading.Event)
 
 
+def explain(error: Exception) -> str:
+    """What to tell the user of a failed job. A fault goes to the log."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "This run needs more memory than there is; use fewer characteristics or cuts."
+    logging.getLogger(__name__).error("A job failed", exc_info=error)
+    return "This run failed through a fault in Mosaics; the server's log has the details."
+
+
 class Jobs:
-    def __init__(self) -> None:
+    def __init__(self, max_seconds: float = math.inf) -> None:
         self._pools = {
-            lane: ThreadPoolExecutor(n, f"mosaics-{lane}") for lane, n in _WORKERS.items()
+            lane: ThreadPoolExecutor(n, f"mosaics-{lane}") for lane, (n, _) in _LANES.items()
         }
-        self._lock = threading.Lock()
+        self._max_seconds, self._lock, self._busy_at = max_seconds, threading.Lock(), 0.0
+        self._alive: dict[str, Job] = {}  # by key: those that are waiting or running, and wanted
         self._tabs: TTLCache[str, tuple[int, Job | None]] = TTLCache(10_000, _PATIENCE)
         self._started: TTLCache[str, Job] = TTLCache(1000, 86_400)
-        self._busy_at = 0.0
 
     def want(
         self, tab: str, turn: int, key: str, work: Callable[[], object], lane: Lane = "quick"
@@ -64,32 +85,40 @@ class Jobs:
             latest, own = self._tabs.get(tab, (turn, None))
             if turn < latest:
                 return None
+            if own and own.key != key:
+                self._switch(tab, turn, None)  # which may make room
             # A finished job is there only to tell its own turn that it failed.
-            same = (job for _, job in self._tabs.values() if job and job.key == key)
-            alive = (job for job in same if not job.finished.is_set() and not job.cancelled)
             failed = own if own and own.key == key and own.error and turn == latest else None
-            job = failed or next(alive, None)
-            if job is None:
-                job = Job(key, lane)
-                self._pools[lane].submit(self._run, job, work)
+            job = failed or self._alive.get(key) or self._submit(Job(key, lane), work)
             job.polled = time.monotonic()
             self._switch(tab, turn, job)
             return job
 
+    def finish(self, key: str, work: Callable[[], object], lane: Lane) -> None:
+        """Start or join a job, and wait for it."""
+        tab = secrets.token_hex(8)
+        try:
+            job = self.want(tab, 0, key, work, lane)
+            while job and not job.finished.wait(5):
+                self.renew(tab)
+        finally:
+            self.release(tab, 0)
+            with self._lock:
+                self._tabs.pop(tab, None)
+        if job and not job.succeeded:
+            raise InputError(job.error or "The job was stopped.")
+
     def start(self, key: str, work: Callable[[], object]) -> None:
         """Start a job that no tab owns, and that runs whether or not anybody looks."""
         with self._lock:
-            job = self._started[key] = Job(key, "long", polled=math.inf)
-            self._pools["long"].submit(self._run, job, work)
+            self._started[key] = self._submit(Job(key, "long", polled=math.inf), work)
 
     def started(self, key: str) -> Job | None:
         with self._lock:
             return self._started.get(key)
 
     def is_running(self, key: str) -> bool:
-        with self._lock:
-            jobs = (job for _, job in self._tabs.values() if job and job.key == key)
-            return any(not job.finished.is_set() and not job.cancelled for job in jobs)
+        return key in self._alive
 
     def renew(self, tab: str) -> bool:
         """The tab still wants what it did. Returns whether that is unfinished."""
@@ -108,18 +137,30 @@ class Jobs:
 
     def close(self) -> None:
         """Stop every job, so that the process can exit."""
-        for tab, (turn, _) in list(self._tabs.items()):
-            self.release(tab, turn)
-        for job in list(self._started.values()):
-            job.cancelled = True
+        with self._lock:
+            for job in self._alive.values():
+                job.cancelled = True
+
+    def _submit(self, job: Job, work: Callable[[], object]) -> Job:
+        if sum(other.lane == job.lane for other in self._alive.values()) >= _LANES[job.lane][1]:
+            raise BusyError("The server is busy, and its queue is full.")
+        self._alive[job.key] = job
+        self._pools[job.lane].submit(self._run, job, work)
+        return job
 
     def _switch(self, tab: str, turn: int, job: Job | None) -> None:
         latest, before = self._tabs.get(tab, (None, None))
         self._tabs[tab] = turn, job
         if turn != latest:
             self._busy_at = time.monotonic()
-        if before and all(other is not before for _, other in self._tabs.values()):
+        running = before and before is not job and not before.finished.is_set()
+        if before and running and all(other is not before for _, other in self._tabs.values()):
             before.cancelled = True
+            self._forget(before)
+
+    def _forget(self, job: Job) -> None:
+        if self._alive.get(job.key) is job:
+            del self._alive[job.key]
 
     def _run(self, job: Job, work: Callable[[], object]) -> None:
         def unwanted() -> bool:
@@ -130,31 +171,31 @@ class Jobs:
 
         def watch(stage: str, fraction: float) -> None:
             if unwanted() or must_wait():
-                raise _Interrupted
+                raise Interrupted
+            if time.monotonic() > deadline and job.polled < math.inf:
+                raise InputError(
+                    f"This is too large: it ran past the limit of {self._max_seconds:g} seconds."
+                )
             job.stage, job.fraction = stage, fraction
-            if job.lane != "background":
+            if job.lane in ("quick", "long"):
                 self._busy_at = time.monotonic()
 
         try:
-            while not unwanted():
+            while not unwanted() and not job.succeeded:
+                deadline = time.monotonic() + self._max_seconds
                 try:
                     with watched_by(watch):
                         watch("Starting", 0)
                         work()
                     job.succeeded = True
-                    break
-                except _Interrupted:
+                except Interrupted:
                     time.sleep(0.05 * must_wait())
-        except InputError as error:
-            job.error, job.failure = str(error), copy.copy(error)  # which drops the traceback
-        except MemoryError:
-            job.error = (
-                "This run needs more memory than there is; use fewer characteristics or cuts."
-            )
-        except Exception:
-            logging.getLogger(__name__).exception("Job %s failed", job.key)
-            job.error = (
-                "This run failed through a fault in Mosaics; the server's log has the details."
-            )
+        except Exception as error:
+            job.error = explain(error)
+            job.failure = (
+                copy.copy(error) if isinstance(error, InputError) else None
+            )  # no traceback
         finally:
+            with self._lock:
+                self._forget(job)
             job.finished.set()

@@ -20,6 +20,22 @@ def node_id(regime: int, node: int) -> str:
     return f"{regime}-{node}"
 
 
+def pack_tree(tree: Tree) -> Bundle:
+    about = {"settings": tree.settings.model_dump(), "scales": tree.scales, "notes": tree.notes}
+    return about | {name: getattr(tree, name) for name in _TREE_TABLES}
+
+
+def unpack_tree(bundle: Bundle, panel: Panel) -> Tree:
+    settings = Settings(**bundle["settings"])
+    return Tree(
+        panel=universe(panel, settings),
+        settings=settings,
+        scales=bundle["scales"],
+        notes=tuple(bundle["notes"]),
+        **{name: bundle[name] for name in _TREE_TABLES},
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     tree: Tree
@@ -43,22 +59,12 @@ class Result:
         return cls(replace(tree), *tables, newest)  # the copy holds no row-level arrays
 
     def pack(self) -> Bundle:
-        tree = self.tree
         own = {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-        about = {"settings": tree.settings.model_dump(), "scales": tree.scales, "notes": tree.notes}
-        return own | about | {name: getattr(tree, name) for name in _TREE_TABLES}
+        return own | pack_tree(self.tree)
 
     @classmethod
     def unpack(cls, bundle: Bundle, panel: Panel) -> "Result":
-        settings = Settings(**bundle["settings"])
-        tree = Tree(
-            panel=universe(panel, settings),
-            settings=settings,
-            scales=bundle["scales"],
-            notes=tuple(bundle["notes"]),
-            **{name: bundle[name] for name in _TREE_TABLES},
-        )
-        return cls(tree, *(bundle[field.name] for field in fields(cls)[1:]))
+        return cls(unpack_tree(bundle, panel), *(bundle[field.name] for field in fields(cls)[1:]))
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Every table, by the name of its file."""

@@ -6,12 +6,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from mosaics.dashboard import catalog
-from mosaics.engine import Panel, Settings
+from mosaics.dashboard import access, catalog
+from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.jit import ENGINE_HASH, source_hash
 from mosaics.engine.settings import BACKTEST, STUDY
 
 _VERSION = ENGINE_HASH + source_hash(Path(__file__).parent)  # no result outlives its code
+_PUBLIC_LEAF = 5
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Run:
 
     dataset: str
     settings: Settings
+
+    def __post_init__(self) -> None:
+        """A public visitor could otherwise narrow a run until its figures were one asset's."""
+        if access.sees_rows() or self.dataset in catalog.BUILT_IN:
+            return
+        if self.settings.where or self.settings.largest or self.settings.min_age:
+            raise InputError("Filters on assets are not open to the public; log in to use them.")
+        if self.settings.depth > 1 and self.settings.min_leaf < _PUBLIC_LEAF:
+            raise InputError(f"The public can use leaves of {_PUBLIC_LEAF} assets or more.")
 
     @classmethod
     def from_browser(cls, data: dict[str, Any]) -> "Run":

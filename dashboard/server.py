@@ -3,15 +3,18 @@
 import ctypes
 import logging
 import platform
+import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
 
 import dash
 import waitress
+from flask import Flask
 
 import mosaics.assets
-from mosaics.dashboard import catalog, shell, sidebar, uploads, watch
+from mosaics.dashboard import access, catalog, share, shell, sidebar, uploads, watch
+from mosaics.dashboard.config import LOOPBACK, UNGUARDED, Config
 from mosaics.dashboard.pages import (
     data,
     evidence,
@@ -26,8 +29,7 @@ from mosaics.dashboard.service import Service
 from mosaics.dashboard.views import Views
 from mosaics.engine import InputError, Settings
 
-_HOST = "127.0.0.1"
-_THREADS = 24  # polls wait on their jobs, and each result asks for several figures at once
+_THREADS = 64  # polls wait on their jobs, and each result asks for several figures at once
 
 
 def _share_one_heap() -> None:
@@ -44,7 +46,11 @@ def _leave_to_the_poll(error: Exception) -> None:
         raise error
 
 
-def create_app() -> dash.Dash:
+def create_server() -> Flask:
+    """The WSGI app. Without access control it answers only if `serve` binds it to loopback."""
+    config = Config.from_environment()
+    if "gunicorn.arbiter" in sys.modules and not config.guarded:
+        raise InputError(UNGUARDED)
     _share_one_heap()
     dash._dash_renderer._set_react_version("19.2.4")  # which dash-mantine-components needs
     app = dash.Dash(
@@ -52,41 +58,55 @@ def create_app() -> dash.Dash:
         title="Mosaics",
         update_title="",
         assets_folder=str(Path(mosaics.assets.__file__).parent),
+        url_base_pathname=config.prefix,
         compress=True,
         on_error=_leave_to_the_poll,
         suppress_callback_exceptions=True,  # pages come and go
     )
-    # Another site could otherwise read licensed data by pointing its own name at this machine.
-    app.server.config["TRUSTED_HOSTS"] = [_HOST, "localhost"]
-    service = app.server.extensions["mosaics"] = Service()
+    access.Gate(app.server, config)
+    service = app.server.extensions["mosaics"] = Service(config)
     views = Views(app, service)
-    app.layout = shell.layout
-    uploads.register(app.server)
+    app.layout = lambda: shell.layout(config)
+    uploads.register(app.server, config.prefix)
+    share.register(app.server, service)
     sidebar.register(app)
     watch.register(app, service)
     shell.register(app, service)
     for page in (mosaic, regimes, evidence, portfolios, forecasts, data, inspector):
         page.register(views)
-    return app
+    return app.server
 
 
-def serve(app: dash.Dash, port: int = 8050) -> None:
-    """Serve this machine until interrupted. The default tree starts before the first visitor."""
-    service: Service = app.server.extensions["mosaics"]
+def serve(server: Flask, port: int = 8050, host: str = LOOPBACK[0]) -> None:
+    """Serve until interrupted. The default tree starts before the first visitor."""
+    service: Service = server.extensions["mosaics"]
+    if host not in LOOPBACK and not service.config.guarded:
+        raise InputError(UNGUARDED)
+    server.config[access.LOCAL] = host in LOOPBACK
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
-        server = waitress.create_server(app.server, host=_HOST, port=port, threads=_THREADS)
-    except OSError as error:
+        # The gate decides what to make of a proxy's headers, so waitress must leave them in.
+        options = {
+            "threads": _THREADS,
+            "connection_limit": 500,
+            "clear_untrusted_proxy_headers": False,
+        }
+        options["max_request_body_size"] = server.config["MAX_CONTENT_LENGTH"]
+        listener = waitress.create_server(
+            server, host=host.replace("localhost", LOOPBACK[0]), port=port, **options
+        )
+    except (OSError, ValueError) as error:
         raise InputError(
-            f"Port {port} cannot be used ({error.strerror}); choose another."
+            f"Port {port} of {host} cannot be used ({error}); choose another."
         ) from error
 
     def warm_up() -> None:
-        run = Run(catalog.DEFAULT, Settings())
-        service.jobs.want("start", 0, run.key, lambda: service.result(run))
+        with suppress(InputError):
+            service.jobs.want("start", 0, *service.growing(Run(catalog.DEFAULT, Settings())))
 
     threading.Thread(target=warm_up, daemon=True).start()
-    print(f"Mosaics is at http://{_HOST}:{server.effective_port}/ (Ctrl+C stops it)", flush=True)
+    address = f"http://{host}:{listener.effective_port}{service.config.prefix}"
+    print(f"Mosaics is at {address} (Ctrl+C stops it)", flush=True)
     with suppress(KeyboardInterrupt):
-        server.run()
+        listener.run()
     service.jobs.close()

@@ -1,128 +1,174 @@
-"""From a data set's name and settings to a result: by the cache if it is there, else by a job."""
+"""From a run to its results: by the cache if they are there, else by a job of bounded size."""
 
+import math
 import threading
-import time
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
-from cachetools import LRUCache, TTLCache
+from cachetools import TTLCache
 
-from mosaics.dashboard.cache import Bundle, ResultCache
+from mosaics.dashboard.config import Config
 from mosaics.dashboard.evidence import Evidence
-from mosaics.dashboard.forecasts import Forecasts
-from mosaics.dashboard.jobs import Jobs
+from mosaics.dashboard.forecasts import duration
+from mosaics.dashboard.jobs import Jobs, Lane
 from mosaics.dashboard.result import Result
 from mosaics.dashboard.run import Run
-from mosaics.dashboard.slow import Slow
-from mosaics.engine import Panel, Settings, Tree, backtest, grow
+from mosaics.dashboard.tasks import Tasks
+from mosaics.engine import InputError, Tree
 from mosaics.engine.data import store
-from mosaics.engine.data.universe import universe
-from mosaics.engine.errors import RegimeError
-from mosaics.engine.forecast.rolling import Plan
-from mosaics.engine.forecast.study import unfold
-from mosaics.engine.settings import BACKTEST
+from mosaics.engine.disk import DiskCache
+from mosaics.engine.forecast.study import fit_cache
+from mosaics.engine.work import THREADS
 
-_SHOW_EVERY = 3.0  # seconds, at least, between a running study's results
+Call = tuple[Any, ...]  # a task's name, then its arguments after the run
+_CACHE_BYTES = 2**30
+_QUICK = 2.0  # seconds: what should take longer goes to a lane of its own
+
+
+class Executor(Protocol):
+    def workers(self) -> int: ...
+    def run(self, run: Run, calls: Sequence[Call]) -> None: ...
+
+
+class Embedded(NamedTuple):
+    """Runs tasks on the job's own thread, where each one uses every core."""
+
+    tasks: Tasks
+
+    def workers(self) -> int:
+        return 1
+
+    def run(self, run: Run, calls: Sequence[Call]) -> None:
+        for name, *arguments in calls:
+            getattr(self.tasks, name)(run, *arguments)
+
+
+class Work(NamedTuple):
+    """A job, as `Jobs.want` takes it."""
+
+    key: str
+    do: Callable[[], object]
+    lane: Lane
 
 
 class Service:
-    def __init__(self) -> None:
-        self.jobs = Jobs()
-        self._disk = ResultCache(store.home() / "cache")
-        self.slow = Slow(self._disk)
-        self._recent: LRUCache[str, Any] = LRUCache(16)
-        self.estimates: TTLCache[str, float] = TTLCache(1000, 20)
-        self._lock = threading.Lock()
+    def __init__(self, config: Config | None = None) -> None:
+        self.config = config = config or Config()
+        self.jobs, self._lock = Jobs(config.max_seconds), threading.Lock()
+        self._estimates: TTLCache[str, float] = TTLCache(1000, 20)
+        self._executor: Executor
+        if config.broker:
+            from mosaics.dashboard.workers import Workers, shared_tasks  # Celery is slow to import
 
-    def cached(self, run: Run) -> Result | None:
-        return self._kept(run.key, lambda bundle: Result.unpack(bundle, run.panel))
+            self.tasks, self._executor = shared_tasks(config.broker), Workers(config.broker)
+        else:
+            self.tasks = Tasks(DiskCache(store.home() / "cache", _CACHE_BYTES), fit_cache())
+            self._executor = Embedded(self.tasks)
+
+    def growing(self, run: Run) -> Work:
+        return Work(run.key, lambda: self._executor.run(run, [("grow",)]), self._lane(run, 1))
+
+    def testing(self, run: Run) -> Work:
+        def do() -> None:
+            if (count := self._executor.workers()) > 1:
+                self._executor.run(run, [("grow_windows", part, count) for part in range(count)])
+            self._executor.run(run, [("test",)])
+
+        return Work(run.backtest_key, do, self._lane(run, 6))
+
+    def drawing(self, run: Run) -> Work:
+        def do() -> None:
+            count = self._executor.workers()
+            self._executor.run(run, [("draw", part, count) for part in range(count)])
+
+        return Work(f"{run.key}/chance", do, "background")
+
+    def varying(self, run: Run) -> Work:
+        key = f"{run.backtest_key}/stability"
+        return Work(key, lambda: self._executor.run(run, [("vary",)]), "background")
+
+    def studying(self, run: Run) -> Work:
+        """One worker goes forward through the months, and the others fit back from the last."""
+
+        def do() -> None:
+            self._check_size(self.tasks.plan(run).seconds() / (count := self._executor.workers()))
+            helpers = [("fit_months", part, count - 1) for part in range(count - 1)]
+            self._executor.run(run, [("study",), *helpers])
+
+        return Work(run.study_key, do, "study")
+
+    def estimating(self, run: Run) -> Work:
+        def do() -> None:
+            seconds = self.tasks.plan(run).seconds() / self._executor.workers()
+            self._check_size(seconds)
+            with self._lock:
+                self._estimates[run.study_key] = seconds
+
+        return Work(f"{run.study_key}/time", do, self._lane(run, 1))
+
+    def estimate(self, run: Run) -> float | None:
+        """Roughly how long the rest of the study will take, if that was worked out just now."""
+        with self._lock:
+            return self._estimates.get(run.study_key)
 
     def result(self, run: Run) -> Result:
-        """The cached result, or else one computed now."""
-        if result := self.cached(run):
-            return result
-        if run.settings.layered and run.key != run.regime_layer.key:
-            self.result(run.regime_layer)  # which can show while the trees grow
-        result = Result.of(_grow(run))
-        quick = run.settings.regimes != "calendar" and run.settings.criterion == "r2"
-        if result.has_regimes and quick:
-            self.slow.draw(run, result.tree, "regimes")
-        return self._keep(run.key, result)
-
-    def tree(self, run: Run) -> Tree:
-        """A copy of the run's tree, which may hold row-level arrays, with all of its settings."""
-        tree, later = self.result(run).tree, run.settings.model_dump(include=set(BACKTEST))
-        return replace(tree, settings=tree.settings.changed(**later))
-
-    def cached_evidence(self, run: Run) -> Evidence | None:
-        return self._kept(run.backtest_key, lambda bundle: Evidence(self.result(run), **bundle))
+        return self._waited(lambda: self.tasks.cached(run), lambda: self.growing(run))
 
     def evidence(self, run: Run) -> Evidence:
-        if evidence := self.cached_evidence(run):
-            return evidence
-        test = backtest(run.panel, self.tree(run).settings)
-        return self._keep(run.backtest_key, Evidence.of(self.result(run), test))
-
-    def cached_forecasts(self, run: Run) -> Forecasts | None:
-        """The study as far as it has come."""
-        with self._lock:
-            found = self._recent.get(run.study_key)
-        if found is None and (bundle := self._disk.get(run.study_key)):
-            found = Forecasts.unpack(bundle, run.panel)
-        return found
-
-    def study_seconds(self, run: Run) -> float:
-        """Roughly how long the rest of the study will take."""
-        seconds = Plan(*self._universe(run)).seconds()
-        with self._lock:
-            self.estimates[run.study_key] = seconds
-        return seconds
-
-    def run_study(self, run: Run) -> None:
-        """Stores what it has now and then, spending at most a tenth of its time on that."""
-        due, latest = 0.0, None
-        for latest in unfold(Plan(*self._universe(run))):
-            if (start := time.monotonic()) > due:
-                self._keep(run.study_key, Forecasts.of(latest()))
-                due = start + max(_SHOW_EVERY, 10 * (time.monotonic() - start))
-        assert latest
-        self._keep(run.study_key, Forecasts.of(latest()))
-
-    def _universe(self, run: Run) -> tuple[Panel, Settings]:
-        return universe(run.panel, run.settings), run.settings
+        self.result(run)
+        return self._waited(lambda: self.tasks.cached_evidence(run), lambda: self.testing(run))
 
     def table(self, run: Run, name: str, compute: Callable[[Tree], pd.DataFrame]) -> pd.DataFrame:
         """A further table of a run's tree, computed when it is first asked for."""
         key = f"{run.key}/{name}"
-        if (bundle := self._disk.get(key)) is None:
-            bundle = {"table": compute(self.tree(run))}
-            self._disk.put(key, bundle)
+        if (bundle := self.tasks.cache.get(key)) is None:
+            bundle = {"table": self.made(run, lambda: compute(self.tasks.tree(run)))}
+            self.tasks.cache.put(key, bundle)
         return bundle["table"]
 
-    def _kept(self, key: str, unpack: Callable[[Bundle], Any]) -> Any:
-        with self._lock:
-            found = self._recent.get(key)
-        if found is None and (bundle := self._disk.get(key)):
-            found = unpack(bundle)
-            with self._lock:
-                self._recent[key] = found
+    def made(self, run: Run, make: Callable[[], Any], trees: int = 1) -> Any:
+        """What `make` returns, from a job in this process that is about as large as `trees`."""
+        found: list[Any] = []
+        self.result(run)
+        self.jobs.finish(f"made/{id(found)}", lambda: found.append(make()), self._lane(run, trees))
+        return found[0]
+
+    def _waited(self, cached: Callable[[], Any], work: Callable[[], Work]) -> Any:
+        """Even a request that waits goes through the queue, so that nothing escapes its bounds."""
+        if (found := cached()) is None:
+            self.jobs.finish(*work())
+        if (found := found or cached()) is None:
+            raise InputError("The result was dropped from the cache at once; try again.")
         return found
 
-    def _keep(self, key: str, found: Any) -> Any:
-        self._disk.put(key, found.pack())
-        with self._lock:
-            self._recent[key] = found
-        return found
+    def _lane(self, run: Run, trees: int) -> Lane:
+        seconds = trees * _tree_seconds(run)
+        self._check_size(seconds)
+        return "quick" if seconds < _QUICK else "long"
+
+    def _check_size(self, seconds: float) -> None:
+        if seconds > self.config.max_seconds:
+            raise InputError(
+                f"This is too large for this server: it would take about {duration(seconds)}, and "
+                f"the limit is {duration(self.config.max_seconds)}. Use fewer characteristics, "
+                "cuts or months."
+            )
 
 
-def _grow(run: Run) -> Tree:
-    """Regimes that cannot be had leave the rest of the page working, with a note that says why."""
-    try:
-        return grow(run.panel, run.settings)
-    except RegimeError as error:
-        split_on = [name for name in run.settings.split_on or () if name not in run.panel.states]
-        plain = run.settings.changed(regimes="none", first_split=None, periods=())
-        tree = grow(run.panel, plain, split_on=split_on or None)
-        return replace(tree, notes=(f"{error} This is the tree without regimes.", *tree.notes))
+def _tree_seconds(run: Run) -> float:
+    """A rough cost, from the measured 5.6 core-seconds at the paper's size."""
+    settings, panel = run.settings, run.panel
+    predictors = len(settings.predictors or (*panel.characteristics, *panel.states))
+    ranked = (
+        len({*settings.predictors, *settings.split_on})
+        if settings.predictors and settings.split_on
+        else len(panel.characteristics)
+    )
+    size = ((predictors + 10) / 69) ** 2 * ranked / 51
+    scans = 0.6 * len(panel) / 1.74e6 * math.log(len(settings.cuts) + 1, 3) * settings.depth / 6
+    nodes = min(2**settings.depth, len(panel) / len(panel.months) / settings.min_leaf)
+    solves = (
+        0.2 * nodes / 64 * len(settings.cuts) / 2 * (settings.n_regimes if settings.layered else 1)
+    )
+    return 5.6 * size * (scans + solves) / THREADS

@@ -5,7 +5,8 @@ from typing import Any
 import dash_mantine_components as dmc
 from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
 
-from mosaics.dashboard import sidebar, words
+from mosaics.dashboard import access, share, sidebar, words
+from mosaics.dashboard.config import Config
 from mosaics.dashboard.figures.style import FONT
 from mosaics.dashboard.pages import (
     data,
@@ -29,7 +30,9 @@ PAGES = {
     "data": ("/data", "Data", data.layout),
 }
 _STORES = (
+    "opening",
     "opened",
+    "noticed",
     "preset",
     "request",
     "tick",
@@ -51,9 +54,9 @@ def _named(label: str) -> dict[str, Any]:
     return {"aria-label": label}
 
 
-def _header() -> Any:
+def _header(config: Config) -> Any:
     links = [
-        dcc.Link(title, href=path, className=f"page-link to-{name}")
+        dcc.Link(title, href=config.prefix + path[1:], className=f"page-link to-{name}")
         for name, (path, title, _) in PAGES.items()
     ]
     views = [
@@ -97,9 +100,19 @@ def _header() -> Any:
         color="gray",
         **_named("Switch between light and dark"),
     )
-    tools = [html.Div(views, className="tools of-tree"), theme]
+    tools = [html.Div(views, className="tools of-tree"), share.menu(), _account(config), theme]
     brand = html.Div([html.Span(className="logo"), html.H1("Mosaics")], className="brand")
     return html.Header([brand, html.Nav(links), html.Div(tools, className="tools")])
+
+
+def _account(config: Config) -> Any:
+    if not (config.password or config.viewer_password):
+        return None
+    if access.role() == "public":
+        return html.A("Log in", href=f"{config.prefix}login", className="link")
+    return html.Button(
+        "Log out", id="logout", className="link", title=f"You are a {access.role()}."
+    )
 
 
 def _status() -> Any:
@@ -135,20 +148,26 @@ def _opening() -> Any:
     )
 
 
-def layout() -> Any:
+def layout(config: Config) -> Any:
     results = html.Div([_opening(), html.Div(id="page")], className="results")
     main = html.Main(
-        [_status(), html.P(id="problem", role="alert"), results, inspector.layout()],
+        [
+            _status(),
+            html.P(id="notice", role="status", title="Click to dismiss"),
+            html.P(id="problem", role="alert"),
+            results,
+            inspector.layout(),
+        ],
         id="main",
         className="running empty",
     )
     return dmc.MantineProvider(
         [
-            dcc.Location(id="address"),
+            dcc.Location(id="address", refresh=False),
             dcc.Download(id="download"),
             *(dcc.Store(id=name) for name in _STORES),
             *(dcc.Store(id=name, storage_type="local") for name in ("history", "pinned")),
-            _header(),
+            _header(config),
             html.Aside(sidebar.layout(), **_named("Settings")),
             main,
         ],
@@ -167,8 +186,15 @@ def register(app: Dash, service: Service) -> None:
         function = ClientsideFunction("mosaics", name)
         app.clientside_callback(function, *dependencies, prevent_initial_call=not at_start)
 
-    controls, dataset = {"control": ALL}, Input("dataset", "value")
-    in_browser("change", Input(controls, "value"), dataset, State(controls, "data"))
+    def of_link(name: str, *dependencies: Any) -> None:
+        app.clientside_callback(ClientsideFunction("links", name), *dependencies)
+
+    controls, options = {"control": ALL}, {"option": ALL}
+    in_browser("change", Input(controls, "value"), State(controls, "data"))
+    in_browser("chooseDataset", Input("dataset", "value"), at_start=True)
+    in_browser("notice", Input("noticed", "data"))
+    of_link("header", *(Input(name, "value") for name in ("selected", "regime", "value")))
+    of_link("options", Input(options, "value"), State(options, "data"))
     in_browser("assign", Input("opened", "data"), Input("preset", "data"))
     in_browser("pick", Input({"pick": ALL, "how": ALL}, "n_clicks"))
     in_browser("cancel", Input("cancel", "n_clicks"))
@@ -207,13 +233,15 @@ def register(app: Dash, service: Service) -> None:
     in_browser("deselect", Input("close", "n_clicks"))
     in_browser("highlight", Input("selected", "value"))
     in_browser("zoom", Input({"graph": ALL}, "relayoutData"))
-    in_browser("download", Input({"download": ALL}, "n_clicks"))
+    in_browser("download", Input({"download": ALL, "format": ALL}, "n_clicks"))
 
     @app.callback(Output("page", "children"), Input("address", "pathname"))
     def open_page(address: str) -> Any:
         by_path = {path: make for path, _, make in PAGES.values()}
         # The key makes the browser build each page anew, with no view that looks delivered.
-        return html.Div(by_path.get(address, mosaic.layout)(), key=address)
+        return html.Div(
+            by_path.get(f"/{app.strip_relative_path(address)}", mosaic.layout)(), key=address
+        )
 
     @app.callback(Output("facts", "data"), Input("layer", "data"), prevent_initial_call=True)
     def describe(layer: dict[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 import dash_mantine_components as dmc
+import numpy as np
 from dash import ALL, Dash, Input, Output, State, ctx, html
 
-from mosaics.dashboard import catalog, characteristics
+from mosaics.dashboard import access, catalog, characteristics, links
 from mosaics.dashboard.forecasts import MODELS
 from mosaics.dashboard.widgets import choices
 from mosaics.engine import InputError, Panel, Settings
@@ -80,14 +81,17 @@ def settings_from(values: dict[str, Any], panel: Panel) -> Settings:
     return Settings(**given)
 
 
+def _as_shown(name: str, value: Any) -> Any:
+    """A setting's value, as its control holds it."""
+    if isinstance(value, tuple):
+        return list(map(str, value))
+    if isinstance(value, bool) or (name in ("penalty", "largest") and value):
+        return str(value).lower()
+    return "" if value is None and name != "first_split" else value
+
+
 def _shown(name: str) -> Any:
-    """A setting's default, as its control holds it."""
-    default = _FIELDS[name].default
-    if isinstance(default, tuple):
-        return list(map(str, default))
-    if isinstance(default, bool):
-        return str(default).lower()
-    return None if name == "first_split" else "" if default is None else default
+    return _as_shown(name, _FIELDS[name].default)
 
 
 def _label(title: str | None, about: str | None) -> Any:
@@ -305,27 +309,19 @@ def _by_family(panel: Panel) -> list[dict[str, Any]]:
     ]
 
 
-def _leaf_size(panel: Panel) -> tuple[int, int]:
-    """The default leaf size, or a smaller one for few assets, and the slider's end."""
-    assets = int(panel.returns_by_month[panel.returns_by_month > 0].mean())
-    return max(min(panel.about.get("min_leaf") or _shown("min_leaf"), assets // 8), 1), max(
-        min(assets // 2, 200), 2
-    )
-
-
 def _conditions(panel: Panel) -> list[str]:
     """Filters to suggest."""
     return [
         f"{name} = {value}"
         for name, column in panel.categories.items()
-        for value in column.categories[:_MOST_SUGGESTED]
+        for value in column.categories[: _MOST_SUGGESTED * access.sees_rows()]
     ]
 
 
 def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
     """The properties of the controls that depend on the data set."""
     states, families = _options(list(panel.states), macro=True), _by_family(panel)
-    min_leaf, most = _leaf_size(panel)
+    most = int(np.clip(panel.returns_by_month[panel.returns_by_month > 0].mean() // 2, 2, 200))
     regimes = choices(
         _REGIMES, {} if states else dict.fromkeys(["macro", "mixed"], "no macro data")
     )
@@ -346,7 +342,7 @@ def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
             "data": [*weights, {"group": "Variance in a column", "items": others}],
             "value": _shown("weights"),
         },
-        "min_leaf": {"value": min_leaf, "max": most},
+        "min_leaf": {"value": catalog.leaf_size(panel), "max": most},
         "window": {"min": earned[0], "max": earned[-1]},
         "train_start": {"value": ""},
         "train_end": {"value": ""},
@@ -361,14 +357,51 @@ def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
     }
 
 
+def controls_of(settings: Settings, panel: Panel) -> dict[str, Any]:
+    """What each control holds for these settings: the reverse of `settings_from`."""
+    values = {name: _as_shown(name, value) for name, value in settings if name != "predictors"}
+    split_on: list[str] = []
+    for name, kind in (("characteristics", panel.characteristics), ("states", tuple(panel.states))):
+        values[name] = [n for n in kind if n in (settings.predictors or kind)]
+        own = [n for n in kind if n in (settings.split_on or kind)] or kind
+        split_on += own if list(own) != values[name] else []
+    return values | {"split_on": split_on}
+
+
+def preset(panel: Panel, name: str) -> dict[str, Any]:
+    own, last = PRESETS[name], months.label(panel.months[panel.returns_by_month > 0][-1])
+    paper = {"model": "ols", "min_leaf": catalog.leaf_size(panel)}
+    return own | paper | {"train_end": None if own["regimes"] == "none" else last}
+
+
+def _opened(query: str) -> dict[str, Any]:
+    run, warning = links.from_query(query)
+    props = _fresh(run.panel)
+    for name, value in controls_of(run.settings, run.panel).items():
+        props[name] = props.get(name, {}) | {"value": value}
+    props["min_leaf"]["max"] = max(props["min_leaf"]["max"], run.settings.min_leaf)
+    return {
+        "dataset": run.dataset,
+        "props": props,
+        "simulated": bool(run.panel.truth),
+        "notice": warning,
+    }
+
+
 def register(app: Dash) -> None:
-    @app.callback(Output("opened", "data"), Input("dataset", "value"))
-    def open_dataset(name: str) -> dict[str, Any]:
+    @app.callback(Output("opened", "data"), Input("opening", "data"), prevent_initial_call=True)
+    def open_dataset(wanted: dict[str, Any]) -> dict[str, Any]:
         """The browser sets these properties all at once, and only then asks for a run."""
+        if "query" in wanted:
+            try:
+                return wanted | _opened(wanted["query"])
+            except InputError as error:
+                notice = f"This link cannot be opened. {error} These are the default settings."
+                return wanted | _opened("") | {"notice": notice}
         with suppress(InputError):  # the run that follows says what is wrong
-            panel = catalog.open_panel(name)
-            return {"dataset": name, "props": _fresh(panel), "simulated": bool(panel.truth)}
-        return {"dataset": name, "props": {}}
+            panel = catalog.open_panel(wanted["dataset"])
+            return wanted | {"props": _fresh(panel), "simulated": bool(panel.truth)}
+        return wanted | {"props": {}}
 
     @app.callback(
         Output("preset", "data"),
@@ -377,11 +410,9 @@ def register(app: Dash) -> None:
         prevent_initial_call=True,
     )
     def choose_preset(clicks: list[int], dataset: str) -> dict[str, Any]:
-        panel, own = catalog.open_panel(dataset), PRESETS[ctx.triggered_id["preset"]]
-        last = months.label(panel.months[panel.returns_by_month > 0][-1])
-        values = {name: _shown(name) for name in _PRESET_RESETS} | own
-        values |= {"model": "ols", "min_leaf": _leaf_size(panel)[0]}
-        values["train_end"] = "" if own["regimes"] == "none" else last
+        own = preset(catalog.open_panel(dataset), ctx.triggered_id["preset"])
+        values = {name: _shown(name) for name in _PRESET_RESETS}
+        values |= {name: _as_shown(name, value) for name, value in own.items()}
         return {
             "props": {name: {"value": value} for name, value in values.items()},
             "clicks": clicks,

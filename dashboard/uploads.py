@@ -7,6 +7,7 @@ from pathlib import Path
 
 from flask import Flask, Response, request
 
+from mosaics.dashboard.access import owner_only
 from mosaics.engine import InputError
 from mosaics.engine.data import store
 from mosaics.engine.data.reading import files
@@ -60,8 +61,9 @@ def _receive(draft: str) -> None:
         shutil.copyfileobj(request.stream, file)
 
 
-def register(server: Flask) -> None:
-    @server.route("/upload/<draft>", methods=["PUT", "DELETE"])
+def register(server: Flask, prefix: str) -> None:
+    @server.route(f"{prefix}upload/<draft>", methods=["PUT", "DELETE"])
+    @owner_only
     def upload(draft: str) -> Response:
         try:
             (_receive if request.method == "PUT" else discard)(draft)

@@ -9,14 +9,16 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 from cachelib.serializers import JSONSerializer
-from dash import ALL, Dash, Input, Output, State, ctx, dcc
+from dash import ALL, Dash, Input, Output, State, ctx, dcc, no_update
 from dash.exceptions import PreventUpdate
+from flask import abort
 from flask_caching import Cache
 
-from mosaics.dashboard.export import to_csv
+from mosaics.dashboard import access, export
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
+from mosaics.engine import InputError
 
 # Each field of View: the control that holds it, and how to read that.
 _VIEW: dict[str, tuple[Input, Callable[[Any], Any]]] = {
@@ -47,6 +49,7 @@ class Views:
 
         @app.callback(
             Output("download", "data"),
+            Output("noticed", "data"),
             Input("wanted", "data"),
             State("selected", "value"),
             State({"option": ALL}, "value"),
@@ -54,10 +57,19 @@ class Views:
         )
         def download(wanted: dict[str, Any], selected: str | None, _: list[Any]) -> Any:
             run, name = Run.from_browser(wanted["run"]), wanted["table"]
+            if name in export.ROW_LEVEL and not access.sees_rows():
+                abort(403, "Row-level data are not public.")
             options = {state["id"]["option"]: state.get("value") for state in ctx.states_list[1]}
             make = self.downloads.get(name, lambda run, _: service.result(run).tables()[name])
-            table = make(run, options | {"selected": selected})
-            return dcc.send_string(to_csv(table), f"{run.dataset}-{name}.csv")
+            try:
+                table = make(run, options | {"selected": selected})
+                latex = wanted["format"] == "LaTeX"
+                text = export.to_latex(table) if latex else export.to_csv(table)
+            except InputError as error:
+                return no_update, {"text": str(error), "at": wanted["at"]}
+            return dcc.send_string(
+                text, export.file_name(run, f"{name}.{'tex' if latex else 'csv'}")
+            ), no_update
 
     def of(self, subject: Callable[[Run], Any]) -> "Views":
         """Views that are given `subject(run)` in place of the run's result."""

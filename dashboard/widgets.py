@@ -8,24 +8,12 @@ import dash_mantine_components as dmc
 import pandas as pd
 from dash import dcc, html
 
-from mosaics.dashboard.glossary import COLUMNS
+from mosaics.dashboard import access
+from mosaics.dashboard.export import ROW_LEVEL
+from mosaics.dashboard.figures.style import GRAPH_CONFIG
+from mosaics.dashboard.glossary import COLUMNS, FORMATS
 
-_GRAPH_CONFIG: Any = {
-    "displaylogo": False,
-    "showSendToCloud": False,  # users' data are licensed
-    "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
-    "toImageButtonOptions": {"format": "svg"},
-}
-_FORMATS = {
-    "percent": ".2%",
-    "share": ".0%",
-    "count": ",d",
-    "one": ".1f",
-    "two": ".2f",
-    "three": ".3f",
-    "whole": ",.0f",
-    "small": ".2~e",
-}
+STOCKS = {"all": "All stocks", "large caps": "Large caps"}
 _ROW, _HEADER = 28, 42
 
 
@@ -54,8 +42,7 @@ def choices(labels: dict[str, str], barred: dict[str, str] | None = None) -> lis
 
 
 def stocks_choices(capless: bool) -> list[dict[str, Any]]:
-    labels = {"all": "All stocks", "large caps": "Large caps"}
-    return choices(labels, {"large caps": "no market caps" * capless})
+    return choices(STOCKS, {"large caps": "no market caps" * capless})
 
 
 def switch(name: str, labels: dict[str, str]) -> Any:
@@ -87,17 +74,39 @@ def graph(name: str, height: int = 360, source: str = "run") -> Any:
     plot = dcc.Graph(
         id={"graph": name},
         figure={"layout": blank},
-        config=_GRAPH_CONFIG,
+        config=GRAPH_CONFIG
+        | {"modeBarButtonsToRemove": [*GRAPH_CONFIG["modeBarButtonsToRemove"], "toImage"]},
         responsive=True,
         style={"height": height},
         className=f"graph graph-{name}",
     )
-    return _view(name, plot, source)
+    images = [
+        html.Button(kind.upper(), title=f"Save as {kind.upper()}", **{"data-image": kind})  # type: ignore[arg-type]
+        for kind in ("svg", "png")
+    ]
+    return _view(
+        name, html.Div([plot, html.Div(images, className="images")], className="figure"), source
+    )
 
 
-def download(table: str, text: str = "CSV") -> Any:
-    label: Any = {"aria-label": f"Download {table} as CSV"}
-    return dmc.Button(text, id={"download": table}, variant="default", size="compact-xs", **label)
+def download(table: str, about: str = "", latex: bool = True) -> Any:
+    """Buttons for a table's file. The public gets none for a table of single assets."""
+    if table in ROW_LEVEL and not access.sees_rows():
+        return None
+    formats = {"CSV": f"{about} CSV".strip()} | (
+        {"LaTeX": "TeX"} if latex and table not in ROW_LEVEL else {}
+    )
+    buttons = [
+        dmc.Button(
+            label,
+            id={"download": table, "format": kind},
+            variant="default",
+            size="compact-xs",
+            **{"aria-label": f"Download {table} as {kind}"},
+        )
+        for kind, label in formats.items()
+    ]
+    return dmc.ButtonGroup(buttons)
 
 
 def grid(name: str, source: str = "run", **options: Any) -> Any:
@@ -138,7 +147,7 @@ def column(name: str, heading: str | None = None, plain: bool = False) -> dict[s
             else {"minWidth": 76, "flex": 1}
         )
         return shared | size | ({"tooltipField": name} if wide else {})
-    formatter = f"params.value == null ? '–' : d3.format('{_FORMATS[kind]}')(params.value)"
+    formatter = f"params.value == null ? '–' : d3.format('{FORMATS[kind]}')(params.value)"
     size = {"minWidth": 76 if name == "n" else 68, "flex": 1}
     return shared | size | {"type": "rightAligned", "valueFormatter": {"function": formatter}}
 

@@ -5,11 +5,17 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import diskcache
 
 _FAULTS = sqlite3.DatabaseError, OSError, diskcache.Timeout
+
+
+class Cache(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+    def put(self, key: str, value: bytes) -> None: ...
+    def __contains__(self, key: str) -> bool: ...
 
 
 class _NoPickles(diskcache.Disk):

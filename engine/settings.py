@@ -23,6 +23,7 @@ MODELS = ("ridge", "ols", "lasso")
 TUNINGS = ("cv", "cv-shared")
 MAX_DEPTH = 10
 MAX_CUTS = 19
+LISTS = ("predictors", "split_on", "cuts", "periods", "where", "rivals")
 FILTERS = ("first_month", "last_month", "min_age", "where", "largest")
 BACKTEST = ("train_years", "refit_years", "expanding")  # which a single tree ignores
 STUDY = ("scheme", "lookback", "rivals", "n_trees", "sweeps")  # and a backtest too

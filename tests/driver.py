@@ -6,13 +6,14 @@ from playwright.sync_api import expect
 
 
 class Tab:
-    def __init__(self, page, address, path):
+    def __init__(self, page, address, path, expected="imulated market"):
         self.page, self.console, self.requests = page, [], []
         page.on("console", lambda message: self.console.append(message.text))
         page.on("pageerror", lambda error: self.console.append(error.stack))
         page.on("request", lambda request: self.requests.append(request.url))
         page.goto(address + path)
-        self.says("#sentence", "simulated market")
+        if expected:
+            self.says("#sentence", expected)
 
     def says(self, selector, text):
         expect(self.page.locator(selector)).to_contain_text(text)
@@ -53,6 +54,30 @@ class Tab:
         self.page.mouse.move(x - 1, y)
         self.page.wait_for_timeout(200)
         self.page.mouse.click(x, y)
+
+    def cell(self, grid, row, column):
+        return self.page.locator(f".grid-{grid} .ag-row[row-index='{row}'] [col-id='{column}']")
+
+    def go(self, title):
+        self.page.get_by_role("link", name=title).click()
+
+    def done(self):
+        expect(self.page.locator("main.done")).to_be_visible()
+
+    def download(self, target):
+        """The path of the file that a click gives."""
+        with self.page.expect_download() as event:
+            target.click()
+        return event.value.path()
+
+    def share(self, item):
+        self.page.get_by_role("button", name="Share").click()
+        return self.page.get_by_role("menuitem", name=item)
+
+    def upload(self, *paths):
+        with self.page.expect_file_chooser() as event:
+            self.page.get_by_role("button", name="Choose files").click()
+        event.value.set_files(paths)
 
     def axis(self, graph):
         return self.page.locator(f".graph-{graph} .js-plotly-plot").evaluate(

@@ -65,8 +65,8 @@ def random_levels(seed=0, count=3):
     return pd.DataFrame(waves * 10.0 ** np.arange(count), index).add_prefix("m")
 
 
-def panel_of(frame, macro=None):
-    return read_panel(frame, timing="aligned", cap="cap", macro=macro)
+def panel_of(frame, macro=None, **options):
+    return read_panel(frame, timing="aligned", macro=macro, **{"cap": "cap"} | options)
 
 
 def twin_of(frame, panel, **options):

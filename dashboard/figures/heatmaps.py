@@ -110,3 +110,18 @@ def transitions_figure(result: Result, view: View = View()) -> go.Figure:  # noq
         height=min(max(15 * len(names), 200), 620) + 100,
         margin=style.TIME_MARGIN,
     )
+
+
+def decile_axes(result: Result, *chosen: str | None) -> list[str]:
+    """The user's two characteristics, or else the first that the tree split on."""
+    names = result.tree.panel.characteristics
+    first_splits = result.tree.nodes.dropna(subset="split").sort_values("split", kind="stable")[
+        "variable"
+    ]
+    spare = [
+        name
+        for name in dict.fromkeys([*first_splits, *names])
+        if name in names and name not in chosen
+    ]
+    spares = iter(spare + [names[0]] * 2)
+    return [name if name and name in names else next(spares) for name in chosen]

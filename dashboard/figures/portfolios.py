@@ -1,6 +1,7 @@
 """What the portfolios earned: growth, drawdowns, rolling Sharpe ratios, turnover and costs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,7 @@ def turnover_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figu
 def cost_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figure:
     """The mean return falls in a straight line with the cost, and is zero at the break-even."""
     costs = np.array([0, MOST_COST])
-    means = pd.DataFrame([evidence.earned(trading._replace(cost=cost)).mean() for cost in costs])
+    means = pd.DataFrame([evidence.earned(replace(trading, cost=cost)).mean() for cost in costs])
     if means.empty:
         return style.blank(evidence.result, view, _NOTHING, _SMALL)
     traces = [

@@ -36,6 +36,12 @@ LEGEND: dict[str, Any] = {
     },
     "margin": {"l": 8, "r": 8, "t": 30, "b": 8},
 }
+GRAPH_CONFIG: Any = {
+    "displaylogo": False,
+    "showSendToCloud": False,  # users' data are licensed
+    "modeBarButtonsToRemove": ["select2d", "lasso2d", "autoScale2d"],
+    "toImageButtonOptions": {"format": "svg"},
+}
 MONTH_MS = 365.2425 / 12 * 86_400_000
 TIME_MARGIN = {"l": 64, "r": 84, "t": 26, "b": 28}  # equal, so that stacked time axes line up
 

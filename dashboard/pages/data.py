@@ -8,7 +8,7 @@ import pandas as pd
 from dash import Input, Output, State, ctx, dcc, html, no_update
 from dash.exceptions import PreventUpdate
 
-from mosaics.dashboard import catalog, characteristics, importing
+from mosaics.dashboard import access, catalog, characteristics, importing
 from mosaics.dashboard.figures.data import assets_figure, missing_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.pages import wizard
@@ -18,6 +18,7 @@ from mosaics.engine import InputError, Panel, save
 from mosaics.engine.data import store
 from mosaics.engine.data.report import without_returns_above
 
+_PUBLISH = {False: "Make public", True: "Make private"}
 _GRIDS = ("counts", "extremes", "columns")
 _FILES: dict[str, Callable[[Panel], pd.DataFrame]] = {
     "import_counts": lambda panel: panel.report.counts,
@@ -32,9 +33,11 @@ def _button(label: str, name: str, **props: Any) -> Any:
 
 
 def layout() -> list[Any]:
+    owner = access.role() == "owner"
     named: Any = {"aria-label": "New name"}
     bound: Any = {"aria-label": "The highest return to keep"}
     manage = [
+        _button("Make public", "public"),
         dmc.TextInput(id="new-name", size="xs", w=170, placeholder="A new name", **named),
         _button("Rename", "rename"),
         _button("Delete", "delete", c="red"),
@@ -43,17 +46,19 @@ def layout() -> list[Any]:
     trim = [
         dmc.NumberInput(id="highest", value=300, min=1, suffix="%", size="xs", w=90, **bound),
         _button("Save a copy without higher ones", "trim"),
-        download("extremes"),
     ]
     return [
-        *wizard.layout(),
+        *(wizard.layout() if owner else ()),
         card(
             "This data set",
             "Choose another in the sidebar.",
             html.P(id="manage-problem", className="problem", role="alert"),
             html.Ul(id="import-notes", className="about"),
             grid("counts", "data", headerHeight=0),
-            tools=[*manage, download("import_counts")],
+            tools=[
+                html.Div(manage, className="tools", hidden=not owner),
+                download("import_counts"),
+            ],
         ),
         card("Assets by month", "", graph("assets", 260, "data"), tools=[download("assets")]),
         pair(
@@ -65,8 +70,10 @@ def layout() -> list[Any]:
             card(
                 "The most extreme returns",
                 "",
-                html.Div(trim, className="tools"),
+                html.Div(trim, className="tools", hidden=not owner),
                 grid("extremes", "data", headerHeight=28),
+                tools=[download("extremes")],
+                hidden=not access.sees_rows(),
             ),
         ),
         card(
@@ -98,7 +105,8 @@ def _columns(panel: Panel) -> pd.DataFrame:
         (n, characteristics.family(n), characteristics.meaning(n)) for n in panel.characteristics
     ]
     rows += [(name, "", "numbers") for name in panel.columns if name not in panel.characteristics]
-    rows += [(name, "", ", ".join(c.categories[:8])) for name, c in panel.categories.items()]
+    shown = 8 * access.sees_rows()
+    rows += [(name, "", ", ".join(c.categories[:shown])) for name, c in panel.categories.items()]
     return pd.DataFrame(rows, columns=["column", column("family") | {"minWidth": 136}, "meaning"])
 
 
@@ -138,7 +146,9 @@ def register(views: Views) -> None:
     def tables(dataset: str, _: View) -> list[Any]:
         panel = catalog.open_panel(dataset)
         report, built_in = panel.report, dataset in catalog.BUILT_IN
-        extremes = report.extremes.astype({"asset": str, "month": str})
+        extremes = report.extremes[: len(panel) * access.sees_rows()].astype(
+            {"asset": str, "month": str}
+        )
         grids = (
             filled(report.counts, [column("what") | {"flex": 4}, "rows"], headers=0),
             filled(extremes, ["asset", "month", "ret"], 9),
@@ -152,14 +162,15 @@ def register(views: Views) -> None:
         return [
             *(v for g in grids for v in g.values()),
             list(map(html.Li, notes)),
-            built_in,
-            built_in,
+            *[built_in] * 3,
+            _PUBLISH[catalog.is_public(dataset)],
         ]
 
     figure("assets", assets_figure)
     figure("missing", missing_figure)
     outputs = [Output({"grid": g}, p) for g in _GRIDS for p in ("rowData", "columnDefs", "style")]
-    buttons = [Output(name, "disabled") for name in ("rename", "delete")]
+    buttons = [Output(name, "disabled") for name in ("rename", "delete", "public")]
+    buttons.append(Output("public", "children"))
     bind("counts", [*outputs, Output("import-notes", "children"), *buttons], tables)
     for name, table in _FILES.items():
         views.downloads[name] = lambda run, _, table=table: table(run.panel)  # type: ignore[misc]
@@ -186,6 +197,7 @@ def register(views: Views) -> None:
         State("highest", "value"),
         prevent_initial_call=True,
     )
+    @access.owner_only
     def manage(*values: Any) -> tuple[Any, ...]:
         if not any(values[:3]):
             raise PreventUpdate
@@ -194,5 +206,17 @@ def register(views: Views) -> None:
         except (InputError, OSError) as error:
             return no_update, no_update, str(error)
         return choices(catalog.labels()), shown, ""
+
+    @app.callback(
+        Output("public", "children", allow_duplicate=True),
+        Input("public", "n_clicks"),
+        State("public", "children"),
+        State("dataset", "value"),
+        prevent_initial_call=True,
+    )
+    @access.owner_only
+    def publish(_: int, label: str, name: str) -> str:
+        store.publish(name, public := label == _PUBLISH[False])
+        return _PUBLISH[public]
 
     wizard.register(app, views.service.jobs)

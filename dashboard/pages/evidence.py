@@ -17,6 +17,7 @@ from mosaics.dashboard.result import Result
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
 from mosaics.dashboard.widgets import (
+    STOCKS,
     card,
     column,
     download,
@@ -58,7 +59,7 @@ def layout() -> list[Any]:
             grid("accuracy", "backtest"),
             tools=[
                 switch("measure", {"r2": "R²", "ic": "Rank IC"}),
-                switch("stocks", {"all": "All stocks"}),
+                switch("stocks", STOCKS),
                 download("accuracy"),
             ],
         ),
@@ -87,7 +88,7 @@ def layout() -> list[Any]:
             "added up. The Diebold-Mariano test asks whether its mean is zero.",
             graph("gains", 340, "backtest"),
             grid("diebold-mariano", "backtest", headerHeight=28),
-            tools=[download("losses"), download("diebold_mariano", "Test CSV")],
+            tools=[download("losses", latex=False), download("diebold_mariano", "Test")],
         ),
         card(
             "Each window's tree",
@@ -95,7 +96,7 @@ def layout() -> list[Any]:
             grid("windows", "backtest"),
             html.Div(graph("window-tree", 400, "backtest"), className="scrolls"),
             grid("window-leaves", "backtest"),
-            tools=[window, download("windows", "Windows CSV"), download("window_leaves")],
+            tools=[window, download("windows", "Windows"), download("window_leaves")],
         ),
         card(
             "Stability",
@@ -104,9 +105,9 @@ def layout() -> list[Any]:
             graph("stable-splits", 270, "stability"),
             graph("agreement", 230, "stability"),
             tools=[
-                download("stability_splits", "Splits CSV"),
-                download("stability_runs", "Trees CSV"),
-                download("stability_newest", "Newest month CSV"),
+                download("stability_splits", "Splits"),
+                download("stability_runs", "Trees"),
+                download("stability_newest", "Newest month"),
             ],
         ),
         *history.layout(),
@@ -167,7 +168,11 @@ def _choices(_: Run, evidence: Evidence, __: View) -> tuple[Any, ...]:
 
 
 def register(views: Views) -> None:
-    service, slow, tested = views.service, views.service.slow, views.of(views.service.evidence)
+    service, slow, tested = (
+        views.service,
+        views.service.tasks.slow,
+        views.of(views.service.evidence),
+    )
     measure, stocks, window = (Input(option(n), "value") for n in ("measure", "stocks", "window"))
 
     def window_tree(evidence: Evidence, view: View, chosen: str | None) -> go.Figure:

@@ -73,9 +73,9 @@ def layout() -> list[Any]:
             grid("quintiles", "study"),
             tools=[
                 _select("model", "The model in view", value="bart", allowDeselect=False),
-                download("calibration", "Bins CSV"),
+                download("calibration", "Bins"),
                 download("quintiles"),
-                download("quintile_returns", "Monthly CSV"),
+                download("quintile_returns", "Monthly", latex=False),
             ],
         ),
         card(
@@ -85,8 +85,8 @@ def layout() -> list[Any]:
             html.Div(graph("importance", 360, "study"), className="scrolls"),
             tools=[
                 switch("heat", {"probabilities": "Probability", "counts": "Rolling count"}),
-                download("split_probabilities"),
-                download("selection_counts", "Counts CSV"),
+                download("split_probabilities", latex=False),
+                download("selection_counts", "Counts", latex=False),
             ],
         ),
         pair(
@@ -199,7 +199,7 @@ def _choices(_: Run, found: Forecasts, __: View) -> tuple[Any, ...]:
 
 def register(views: Views) -> None:
     def subject(run: Run) -> Forecasts:
-        if (found := views.service.cached_forecasts(run)) is None:
+        if (found := views.service.tasks.cached_forecasts(run)) is None:
             raise InputError("The study has not started.")
         return found
 

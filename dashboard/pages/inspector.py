@@ -8,7 +8,7 @@ import pandas as pd
 from dash import Output, html
 from dash.exceptions import PreventUpdate
 
-from mosaics.dashboard import words
+from mosaics.dashboard import access, words
 from mosaics.dashboard.figures.node import coefficients_figure, growth_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.result import Result, below
@@ -113,6 +113,7 @@ def _describe(_: Run, result: Result, view: View) -> tuple[str, ...]:
     count, newest = len(_members(result, node)), result.tree.timeline.iloc[-1]
     members = f"{count:,} members in {newest['month']}"
     members += f" (the top {_MOST_MEMBERS:,})" * (count > _MOST_MEMBERS)
+    members += " (not public)" * (not access.sees_rows())
     if newest["regime"] != node["regime"]:
         members = f"No members: {newest['month']} is in regime {newest['regime']}"
     rule = words.rule_in_words(result, node["regime"], node["node"])
@@ -130,7 +131,8 @@ def _splits_grid(_: Run, result: Result, view: View) -> dict[str, Any]:
 
 
 def _members_grid(_: Run, result: Result, view: View) -> dict[str, Any]:
-    table = result.labelled(_members(result, _node(result, view.selected)).head(_MOST_MEMBERS))
+    members = _members(result, _node(result, view.selected))
+    table = result.labelled(members.head(_MOST_MEMBERS * access.sees_rows()))
     table = table.drop(columns="id").astype({"asset": str})
     return filled(table, ["asset", "name", "forecast", "forecast_global", "ret"]) | {
         "style": {"height": 215}

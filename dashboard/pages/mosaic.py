@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from dash import Input, Output, html
 
-from mosaics.dashboard.figures.heatmaps import deciles_figure, transitions_figure
+from mosaics.dashboard.figures.heatmaps import decile_axes, deciles_figure, transitions_figure
 from mosaics.dashboard.figures.mosaic import mosaic_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.figures.tree import tree_figure
@@ -70,21 +70,6 @@ def layout() -> list[Any]:
     ]
 
 
-def _axes(result: Result, *chosen: str | None) -> list[str]:
-    """The user's two characteristics, or else the first that the tree split on."""
-    names = result.tree.panel.characteristics
-    first_splits = result.tree.nodes.dropna(subset="split").sort_values("split", kind="stable")[
-        "variable"
-    ]
-    spare = [
-        name
-        for name in dict.fromkeys([*first_splits, *names])
-        if name in names and name not in chosen
-    ]
-    spares = iter(spare + [names[0]] * 2)
-    return [name if name and name in names else next(spares) for name in chosen]
-
-
 def with_chance(table: pd.DataFrame, marks: dict[str, Any] | None, layer: str) -> pd.DataFrame:
     """The table with a `chance` column, once the layer's chance level is known."""
     if not marks or layer not in marks["settled"]:
@@ -98,10 +83,10 @@ def register(views: Views) -> None:
     axes = [Input(option(f"axis-{axis}"), "value") for axis in _AXES]
 
     def deciles(result: Result, view: View, *chosen: str | None) -> go.Figure:
-        return deciles_figure(result, view, *_axes(result, *chosen))
+        return deciles_figure(result, view, *decile_axes(result, *chosen))
 
     def axis_options(_: Run, result: Result, __: View, *chosen: str | None) -> list[Any]:
-        return [*_axes(result, *chosen), *[result.tree.panel.characteristics] * 2]
+        return [*decile_axes(result, *chosen), *[result.tree.panel.characteristics] * 2]
 
     def leaves(
         _: Run, result: Result, view: View, marks: dict[str, Any], panel: str

@@ -7,13 +7,14 @@ import dash_mantine_components as dmc
 import pandas as pd
 from dash import Input, Output, html, no_update
 
-from mosaics.dashboard import verdicts
+from mosaics.dashboard import access, verdicts
 from mosaics.dashboard.evidence import KINDS, Evidence, Trading, in_window
 from mosaics.dashboard.figures import portfolios as figures
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
 from mosaics.dashboard.widgets import (
+    STOCKS,
     card,
     choices,
     column,
@@ -29,7 +30,6 @@ from mosaics.dashboard.widgets import (
 from mosaics.dashboard.words import number, percent
 from mosaics.engine.evaluate.performance import FACTOR_MODELS, factor_models, performance
 
-_OPTIONS = ("strategy", "weighting", "among", "sample", "cost", "charge")  # as in `Trading`
 _FIGURES = ["avg", "std", "sharpe", "alpha", "t", "max_drawdown", "worst_month", "turnover"]
 _MOST_WEIGHTS = 200
 
@@ -58,7 +58,7 @@ def _controls() -> Any:
                 **{"aria-label": "Strategy"},
             ),
             switch("weighting", {"vw": "Value", "ew": "Equal"}),
-            switch("among", {"all": "All stocks"}),
+            switch("among", STOCKS),
             switch("sample", {"out": "Out of sample", "in": "In sample"}),
             html.Div(
                 [
@@ -90,7 +90,7 @@ def layout() -> list[Any]:
             "Global trades on the one model's forecasts; Aggregate and the groups on the leaves'. "
             "Tk and Bk are the k leaves with the highest and lowest R² CMG.",
             grid("performance", "backtest"),
-            tools=[download("performance"), download("returns", "Monthly CSV")],
+            tools=[download("performance"), download("returns", "Monthly", latex=False)],
         ),
         card(
             "The growth of one dollar",
@@ -139,12 +139,13 @@ def layout() -> list[Any]:
             f"The {_MOST_WEIGHTS} largest. The file has them all.",
             grid("weights", "backtest", headerHeight=28),
             tools=[download("weights")],
+            hidden=not access.sees_rows(),
         ),
     ]
 
 
 def _trading(*values: Any) -> Trading:
-    return Trading(*values)._replace(cost=float(values[4]))
+    return Trading(*values).checked()
 
 
 def _performance(evidence: Evidence, trading: Trading) -> dict[str, Any]:
@@ -177,7 +178,9 @@ def _leaves(evidence: Evidence, trading: Trading) -> dict[str, Any]:
 
 
 def _weights(evidence: Evidence, trading: Trading) -> dict[str, Any]:
-    table = evidence.in_view(evidence.weights, trading)
+    table = evidence.in_view(
+        evidence.weights if access.sees_rows() else evidence.weights[:0], trading
+    )
     table = table.loc[table["weight"].abs().nlargest(_MOST_WEIGHTS).index]
     text = table.astype({"portfolio": str, "month": str, "asset": str})
     return filled(text, ["portfolio", "month", "asset", column("weight")], 10)
@@ -200,7 +203,7 @@ def _choices(_: Run, evidence: Evidence, __: View) -> tuple[Any, ...]:
 
 def register(views: Views) -> None:
     service, tested = views.service, views.of(views.service.evidence)
-    chosen, count = [Input(option(name), "value") for name in _OPTIONS], len(_OPTIONS)
+    chosen, count = [Input(option(name), "value") for name in Trading.OPTIONS], len(Trading.OPTIONS)
 
     def table(name: str, fill: Callable[..., Any], *more: str) -> None:
         def make(_: Run, evidence: Evidence, __: View, *values: Any) -> Any:
@@ -218,7 +221,10 @@ def register(views: Views) -> None:
 
     def file(name: str) -> Callable[[Run, dict[str, Any]], pd.DataFrame]:
         def make(run: Run, options: dict[str, Any]) -> pd.DataFrame:
-            evidence, trading = service.evidence(run), _trading(*(options[n] for n in _OPTIONS))
+            evidence, trading = (
+                service.evidence(run),
+                _trading(*(options[n] for n in Trading.OPTIONS)),
+            )
             if name == "alphas":
                 how = options["errors"] != "ols", tuple(options["factors"])
                 return evidence.alphas(evidence.returns, trading.cost, trading.flat, *how)

@@ -17,6 +17,7 @@ from mosaics.dashboard.result import Result, node_id
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
 from mosaics.dashboard.widgets import (
+    STOCKS,
     card,
     column,
     download,
@@ -34,7 +35,7 @@ _FORECASTS = {"r2_global": "Global model", "r2": "Leaves' models"}
 
 
 def layout() -> list[Any]:
-    stocks = switch("universe", {"all": "All stocks"})
+    stocks = switch("universe", STOCKS)
     return [
         card(
             "The timeline",

@@ -12,6 +12,7 @@ from dash import ALL, Dash, Input, Output, State, ctx, dcc, html, no_update
 from dash.exceptions import PreventUpdate
 
 from mosaics.dashboard import catalog, importing, uploads
+from mosaics.dashboard.access import owner_only
 from mosaics.dashboard.jobs import Job, Jobs
 from mosaics.dashboard.pages import recipe_form
 from mosaics.dashboard.widgets import card, choices
@@ -167,6 +168,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         Input("draft", "data"),
         State("dataset", "value"),
     )
+    @owner_only
     def list_files(draft: dict[str, Any] | None, dataset: str) -> tuple[Any, ...]:
         try:
             paths = uploads.paths_of(draft["id"]) if draft else []
@@ -196,6 +198,7 @@ def register(app: Dash, jobs: Jobs) -> None:
     @app.callback(
         Output("import-columns", "children"), Input(roles, "value"), State("draft", "data")
     )
+    @owner_only
     def show_columns(_: list[str], draft: dict[str, Any] | None) -> Any:
         return _or_problem(lambda: recipe_form.columns(_files(draft)))
 
@@ -206,6 +209,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         State(roles, "value"),
         State("draft", "data"),
     )
+    @owner_only
     def show_details(*values: Any) -> Any:
         with suppress(InputError):  # which the step above has shown
             if "source" in (files := _files(values[-1])):
@@ -222,6 +226,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         State("draft", "data"),
         prevent_initial_call=True,
     )
+    @owner_only
     def choose(clicks: list[int | None], *values: Any) -> tuple[Any, str]:
         files, how = _files(values[-1]), any(clicks) and ctx.triggered_id["choose"]
         if how == "paper":
@@ -240,6 +245,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         *(State(kind, "value") for kind in (roles, columns, recipe)),
         prevent_initial_call=True,
     )
+    @owner_only
     def start(*values: Any) -> tuple[Any, ...]:
         """The form takes on what Drop or Allow changed, in case another guard stops the import."""
         if not any(values[:4]):
@@ -287,6 +293,7 @@ def register(app: Dash, jobs: Jobs) -> None:
             "_": [Input("import-tick", "n_intervals"), Input("stop-import", "n_clicks")],
         },
     )
+    @owner_only
     def follow(started: dict[str, Any] | None, _: Any) -> dict[str, Any]:
         job: Job | None = jobs.started(started["key"]) if started and "key" in started else None
         if job and ctx.triggered_id == "stop-import":
@@ -315,6 +322,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         Input("imported", "data"),
         prevent_initial_call=True,
     )
+    @owner_only
     def show_imported(done: dict[str, Any] | None) -> tuple[Any, ...]:
         if not done:
             raise PreventUpdate

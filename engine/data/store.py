@@ -120,10 +120,31 @@ def sweep(folder: Path, pattern: str) -> None:
 def rename(name: str, new_name: str) -> None:
     check_free(new_name, False)
     _existing(name).rename(path_of(new_name))
+    with suppress(FileNotFoundError):
+        _mark(name).replace(_mark(new_name))
 
 
 def delete(name: str) -> None:
     _existing(name).unlink()
+    _mark(name).unlink(missing_ok=True)
+
+
+def publish(name: str, public: bool = True) -> None:
+    """The mark holds the data's fingerprint, so other data under the same name are private."""
+    fingerprint = load(name).fingerprint
+    if public:
+        _mark(name).write_text(fingerprint)
+    else:
+        _mark(name).unlink(missing_ok=True)
+
+
+def published(name: str) -> str | None:
+    """The fingerprint of the data that were made public under this name."""
+    return _mark(name).read_text() if _mark(name).is_file() else None
+
+
+def _mark(name: str) -> Path:
+    return path_of(name).with_suffix(".public")
 
 
 def _existing(name: str) -> Path:

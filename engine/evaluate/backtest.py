@@ -38,11 +38,17 @@ def backtest(panel: Panel, settings: Settings | None = None, **options: Any) -> 
     return grow_windows(settings, window_samples(panel, settings))
 
 
-def grow_windows(settings: Settings, samples: list[Sample], strict: bool = True) -> "Backtest":
+def grow_windows(
+    settings: Settings,
+    samples: list[Sample],
+    strict: bool = True,
+    grown: Callable[[int], Tree | None] = lambda _: None,
+) -> "Backtest":
+    """`grown` gives the tree of any window, counted from 0, that has been grown elsewhere."""
     trees = []
     for number, sample in enumerate(samples):
         with step(f"Backtest window {number + 1} of {len(samples)}", number, len(samples)):
-            trees.append(grow_sample(sample, strict and number == 0))
+            trees.append(grown(number) or grow_sample(sample, strict and number == 0))
     return Backtest(settings, Path(trees))
 
 

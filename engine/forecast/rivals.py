@@ -18,6 +18,8 @@ _PATH, _PATIENCE = 0.75 ** np.arange(1, 25), 3
 # Ten epochs are the paper's choice, and not a failure to converge. A filter set around each fit
 # would not be safe across threads.
 warnings.filterwarnings("ignore", r"Stochastic Optimizer: Maximum iterations \(10\)")
+# The group lasso is slow to converge only at penalties that BIC then rejects as nearly exact fits.
+warnings.filterwarnings("ignore", "Objective did not converge", module="celer")
 
 
 def has_rows_for_ols(rows: int, columns: int) -> bool:
@@ -109,7 +111,12 @@ def _best_by_bic(
     x = design[used].transpose(0, 2, 1).reshape(-1, n).T
     largest = (np.linalg.norm((y @ x).reshape(-1, _BASIS), axis=1) / n / weights[used]).max()
     model = GroupLasso(
-        groups=_BASIS, weights=weights[used], fit_intercept=False, warm_start=True, tol=1e-4
+        groups=_BASIS,
+        weights=weights[used],
+        fit_intercept=False,
+        warm_start=True,
+        max_iter=20,
+        max_epochs=1000,
     )
     lowest, since = n * np.log(y @ y / n), 0
     for share in _PATH:

@@ -10,15 +10,14 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mosaics.engine.data import months, store
+from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
-from mosaics.engine.disk import DiskCache
+from mosaics.engine.disk import Cache
 from mosaics.engine.errors import InputError
 from mosaics.engine.evaluate.windows import window_samples
 from mosaics.engine.forecast import monthly
@@ -29,7 +28,6 @@ from mosaics.engine.work import THREADS, in_parallel, step
 
 FEWEST_ASSETS = 10
 INFLUENTIAL = "bart_influential"
-_CACHE_BYTES = 2**31
 # Seconds on one core, as measured: for a fit, for each of its cells, and to forecast a cell.
 _COSTS = {
     "ols": (0.003, 3e-8, 0.0),
@@ -53,21 +51,24 @@ class Progress:
     forecasts: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)  # by model
 
 
-@cache
-def _disk(folder: Path) -> DiskCache:
-    return DiskCache(folder, _CACHE_BYTES)
+def _one_blas_thread() -> AbstractContextManager[object]:
+    """The cores are busy with whole months."""
+    import sklearn.linear_model  # noqa: F401 (it loads the libraries that are limited here)
+    from threadpoolctl import threadpool_limits
+
+    return threadpool_limits(1)
 
 
 class Plan:
     """Which months are forecast, as in the tree's backtest, and from which fits."""
 
-    def __init__(self, panel: Panel, settings: Settings, cached: bool = True) -> None:
+    def __init__(self, panel: Panel, settings: Settings, cache: Cache | None = None) -> None:
         self.panel, self.settings, self.samples = panel, settings, window_samples(panel, settings)
         self._sample = first = self.samples[0]
         self.names = first.columns.characteristics
         if not self.names:
             raise InputError("The study needs at least one characteristic among the predictors.")
-        self._disk = _disk(store.home() / "fits") if cached else None
+        self._cache = cache
         self._hashes: dict[tuple[int, bytes], tuple[bytes, bytes]] = {}
         self.first = int(first.window.train[-1]) + 1
         shown = np.concatenate([s.window.shown for s in self.samples])
@@ -146,11 +147,21 @@ class Plan:
 
     def run(self, choose: Callable[[Progress], list[str]]) -> Iterator[Progress]:
         """Yields after every few months. `choose` names the influential characteristics."""
-        import sklearn.linear_model  # noqa: F401 (it loads the BLAS libraries that are limited here)
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1):  # the cores are busy with whole months
+        with _one_blas_thread():
             yield from self._run(choose)
+
+    def fit_ahead(self, part: int, parts: int) -> None:
+        """Put a share of the fits in the cache, newest first, for a run elsewhere to find."""
+        todo = [
+            (model, t) for t in self.fitted[::-1][part::parts] for model in self.models.values()
+        ]
+
+        def fit(pair: tuple[Model, int]) -> None:
+            if not self._has(self._fit_key(*pair)):
+                self._fit(*pair)
+
+        with _one_blas_thread():
+            in_parallel(fit, todo)
 
     def _run(self, choose: Callable[[Progress], list[str]]) -> Iterator[Progress]:
         progress, models, batch = Progress(), dict(self.models), 2 * THREADS
@@ -235,16 +246,16 @@ class Plan:
         return self._kept(self._forecast_key(model, t), compute)["forecast"]
 
     def _has(self, key: str) -> bool:
-        return self._disk is not None and key in self._disk
+        return self._cache is not None and key in self._cache
 
     def _kept(self, key: str, compute: Callable[[], Arrays]) -> Arrays:
-        if self._disk is None:
+        if self._cache is None:
             return compute()
         try:
-            with np.load(io.BytesIO(self._disk.get(key) or b""), allow_pickle=False) as file:
+            with np.load(io.BytesIO(self._cache.get(key) or b""), allow_pickle=False) as file:
                 return dict(file)
         except (EOFError, ValueError, zipfile.BadZipFile):
             arrays, buffer = compute(), io.BytesIO()
         np.savez(buffer, allow_pickle=False, **arrays)
-        self._disk.put(key, buffer.getvalue())
+        self._cache.put(key, buffer.getvalue())
         return arrays

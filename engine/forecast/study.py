@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mosaics.engine.data import months
+from mosaics.engine.data import months, store
 from mosaics.engine.data.panel import Panel
+from mosaics.engine.disk import DiskCache
 from mosaics.engine.evaluate import books, performance
 from mosaics.engine.evaluate.backtest import Backtest, grow_windows
 from mosaics.engine.evaluate.leaves import mean_over_months
@@ -25,6 +26,7 @@ from mosaics.engine.tree.route import route
 from mosaics.engine.work import in_parallel
 
 QUINTILES = ("Q1", "Q2", "Q3", "Q4", "Q5")
+_CACHE_BYTES = 2**31
 _LONGEST_WINDOW, _BINS = 4, 20  # years; bins of forecasts
 
 
@@ -36,7 +38,12 @@ def study(
     The keywords are the fields of `Settings`. With `cache`, every fit and forecast is kept under
     `MOSAICS_HOME`, so that a later or longer study goes on from them.
     """
-    return deque(unfold(Plan(*run_of(panel, settings, options), cache)), maxlen=1)[0]()
+    kept = fit_cache() if cache else None
+    return deque(unfold(Plan(*run_of(panel, settings, options), kept)), maxlen=1)[0]()
+
+
+def fit_cache() -> DiskCache:
+    return DiskCache(store.home() / "fits", _CACHE_BYTES)
 
 
 def unfold(plan: Plan) -> Iterator[Callable[[], "Study"]]:

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from driver import Tab
 from playwright.sync_api import expect, sync_playwright
-from samples import COMMAND
+from samples import COMMAND, SHARED, mirror
 
 expect.set_options(timeout=45_000)
 
@@ -24,9 +24,17 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def server(browser, tmp_path_factory):
+def public(tmp_path_factory):
+    """Where the server downloads from, so that it never reaches another host."""
+    with mirror(tmp_path_factory.mktemp("public") / "files", SHARED.is_dir()) as (address, _):
+        yield address
+
+
+@pytest.fixture(scope="package")
+def server(browser, public, tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     command, variables = [COMMAND, "serve", "--port", "0"], os.environ | {"MOSAICS_HOME": str(home)}
+    variables["MOSAICS_MIRROR"] = public
     with (
         (home / "log").open("w") as log,
         subprocess.Popen(
@@ -48,9 +56,9 @@ def home(server, monkeypatch):
 def open_tab(browser, server):
     tabs = []
 
-    def open_one(path="", **options):
+    def open_one(path="", expected="imulated market", **options):
         context = browser.new_context(viewport={"width": 1280, "height": 900}, **options)
-        tabs.append(Tab(context.new_page(), server[0], path))
+        tabs.append(Tab(context.new_page(), server[0], path, expected))
         return tabs[-1]
 
     yield open_one

@@ -1,12 +1,15 @@
-import io
+import os
+import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from samples import CHINA, COMMAND, needs_real_data, panel_of, random_frame, random_levels
 
-from mosaics.dashboard.export import to_csv
-from mosaics.engine import grow, save
+from mosaics.engine import backtest, grow, save, simulate, study
+from mosaics.engine.data import store
 
 
 def mosaics(*arguments):
@@ -83,8 +86,45 @@ def test_bad_input_ends_in_one_sentence(tmp_path, arguments, message):
     assert not (tmp_path / "out").exists()
 
 
-def test_text_in_a_csv_cannot_run_as_a_formula():
-    table = pd.DataFrame({"=name": ["=1+1", "@x", "a=b", None], "number": [-1.5, 2, 3, 4]})
-    back = pd.read_csv(io.StringIO(to_csv(table)))
-    assert back["'=name"].tolist()[:3] == ["'=1+1", "'@x", "a=b"]
-    assert back["number"][0] == -1.5
+def test_the_backtest_and_the_study_give_the_librarys_tables(tmp_path):
+    save(panel := simulate(120, 48, 8), "mine")
+    settings = {"depth": 2, "min_leaf": 10, "lookback": 6, "n_trees": 10, "sweeps": 20}
+    options = [word for name, value in settings.items() for word in (f"--{name}", value)]
+    more = ["--where", "sector in Energy, Health, Finance", "--rivals", "ols", "--cost", 25]
+    stages = ["--backtest", "--stability", "--study", "--also", "latex,xlsx,html,parquet"]
+    done = mosaics("run", "mine", "--out", tmp_path, *options, *more, *stages)
+    assert "The study will take about" in done.stderr and "Backtest of" in done.stdout, done.stderr
+    settings |= {"where": more[1], "rivals": "ols"}
+    test, found = backtest(panel, **settings), study(panel, **settings)
+    for name, table in (("performance", test.performance(25)), ("scores", found.scores)):
+        pd.testing.assert_frame_equal(
+            pd.read_csv(tmp_path / f"{name}.csv"), table, check_dtype=False
+        )
+        assert (tmp_path / f"{name}.tex").exists()
+    assert pd.read_parquet(tmp_path / "study.parquet")["bart"].equals(found.forecasts["bart"])
+    manual = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
+    assert [path.stem for path in tmp_path.glob("*.csv") if f"`{path.stem}`" not in manual] == []
+
+
+def test_data_sets_are_listed_renamed_added_to_and_deleted(tmp_path):
+    save(panel_of(random_frame()), "first")
+    random_levels().to_csv(tmp_path / "m.csv")
+    assert mosaics("rename", "first", "second").returncode == 0
+    assert mosaics("import", "--name", "second", "--macro", tmp_path / "m.csv").returncode == 0
+    assert re.fullmatch(r"second: Panel .* 3 macro states.*\n", mosaics("list").stdout)
+    assert mosaics("delete", "second", "--yes").returncode == 0 and store.names() == []
+
+
+def test_a_kill_while_storing_leaves_every_data_set_whole(tmp_path, home):
+    save(first := simulate(20, 5), "mine")
+    script = (
+        "import os, mosaics.engine as e; os.fsync = lambda _: os.kill(os.getpid(), 9);"
+        "e.save(e.simulate(30, 9), {!r}, True)"
+    )
+    for name in ("mine", "new"):
+        assert subprocess.run([sys.executable, "-c", script.format(name)]).returncode == -9
+    assert store.names() == ["mine"] and store.load("mine").fingerprint == first.fingerprint
+    for left in home.glob("datasets/.saving-*"):
+        os.utime(left, (0, 0))
+    save(first, "other")
+    assert sorted(path.name for path in home.glob("datasets/*")) == ["mine.arrow", "other.arrow"]

@@ -88,3 +88,19 @@ def test_a_failure_is_reported_and_tried_again_on_the_next_change(jobs, error, s
     assert job.finished.wait(5) and shown in job.error
     assert jobs.want("a", 1, "key", fail) is job
     assert jobs.want("a", 2, "key", fail) is not job
+
+
+def test_long_work_leaves_room_for_a_quick_change_and_queues_are_bounded(jobs):
+    for i in range(10):
+        jobs.want(f"tab {i}", 1, f"study {i}", Work(), "study")
+    with pytest.raises(module.BusyError):
+        jobs.want("late", 1, "one more", Work(), "study")
+    assert jobs.want("late", 1, "study 3", Work(), "study")  # joining takes no room
+    assert jobs.want("other", 1, "quick", list).finished.wait(5)
+    jobs.release("tab 9", 2)
+    assert jobs.want("late", 2, "one more", Work(), "study")
+
+
+def test_a_job_stops_at_the_time_limit():
+    with pytest.raises(InputError, match="ran past the limit"):
+        Jobs(max_seconds=0.05).finish("key", Work(), "quick")

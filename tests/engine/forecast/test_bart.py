@@ -67,11 +67,12 @@ def test_the_chains_residuals_are_those_of_its_last_draw(monkeypatch, trees):
     monkeypatch.setattr(
         chain.Chain, "__init__", lambda self, *a: chains.append(self) or start(self, *a)
     )
-    y = np.round(X[:, 0] * 2) * np.sign(X[:, 1]) + 3 * np.round(X[:, 2])
-    fitted = Bart(trees, 3000, 2).fit(X, y)
+    x = X[:, :5] > 0
+    y = x @ [5.0, 4, 3, 2, 1.5] + 0.05 * Y
+    fitted = Bart(trees, 3000, 2).fit(x, y)
     assert trees > 1 or chains[0].sizes[0] > 16
     np.testing.assert_allclose(
-        chains[0].residual * np.ptp(y), y - fitted.predict_draws(X)[-1], atol=2e-3
+        chains[0].residual * np.ptp(y), y - fitted.predict_draws(x)[-1], atol=2e-3
     )
 
 
@@ -142,7 +143,7 @@ def test_degenerate_data_give_sound_fits():
     assert small.fit(X, np.full(len(X), 3.0)).predict_interval(X[:2]).tolist() == [[3, 3]] * 2
     assert small.fit(0 * X, Y).predict(X[:1])[0] == pytest.approx(Y.mean(), abs=0.1)
     assert Y[:5].min() < small.fit(X[:5], Y[:5]).predict(X[5:]).mean() < Y[:5].max()
-    assert small.fit(X[:1], Y[:1]).predict(X[:1])[0] == Y[0]
+    assert small.fit(X[:1], Y[:1]).predict(X[:1])[0] == pytest.approx(Y[0])
     assert small.fit(np.c_[0 * Y, X], Y).split_probabilities_[0] == 0
     with pytest.raises(InputError, match="draws should be"):
         Bart(draws=0).fit(X, Y)

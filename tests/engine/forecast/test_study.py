@@ -1,16 +1,21 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
+import samples
 from naive import clipped, r2, ranks
-from samples import panel_of, random_frame
+from samples import random_frame
 
 from mosaics.engine import InputError, Settings, backtest, study, watched_by
 from mosaics.engine.forecast import monthly, rivals
 from mosaics.engine.forecast.rolling import Plan
+from mosaics.engine.forecast.study import fit_cache
 
+panel_of = functools.partial(samples.panel_of, allow="x1")  # its signal is beyond any real one
 NAMES = ["x0", "x1", "x2", "x3"]
 FRAME = random_frame(assets=150, months=30, awkward=False)
-FRAME["ret"] += 0.03 * np.tanh(FRAME["x1"].fillna(0))
+FRAME["ret"] += 0.06 * np.tanh(FRAME["x1"].fillna(0))
 OPTIONS = {
     "depth": 2,
     "min_leaf": 10,
@@ -78,7 +83,7 @@ def test_the_two_thirds_rule_uses_training_months_only(found):
     assert importance.names == selected.columns[selected.mean() > 2 / 3].tolist() == ["x1"]
     assert importance.selection_counts.loc["2001-06"].tolist() == selected.sum().tolist()
     curve = importance.dependence.query("characteristic == 'x1'")["mean"]
-    assert 0.03 < curve.iloc[-1] - curve.iloc[0] < 0.08
+    assert 0.08 < curve.iloc[-1] - curve.iloc[0] < 0.13
 
 
 @pytest.mark.parametrize("how", ["scramble", "delete"])
@@ -118,7 +123,7 @@ def test_a_stopped_or_shorter_run_goes_on_from_its_fits(found, monkeypatch):
     with watched_by(stop), pytest.raises(KeyboardInterrupt):
         study(panel_of(FRAME), **options)
     study(panel_of(FRAME), last_month="2001-12", **options)
-    assert Plan(panel_of(FRAME), Settings(**options)).seconds() > 0
+    assert Plan(panel_of(FRAME), Settings(**options), fit_cache()).seconds() > 0
     whole = study(panel_of(FRAME), **options)
     assert len(set(fitted)) == 23 and len(fitted) <= 23 + 2  # a fit that was cut short is redone
     assert whole.plan.seconds() == 0

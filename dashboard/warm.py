@@ -1,0 +1,21 @@
+"""Getting ready for the first visitor: every kernel compiled, and the presets in the cache."""
+
+from mosaics.dashboard import catalog, sidebar
+from mosaics.dashboard.config import Config
+from mosaics.dashboard.run import Run
+from mosaics.dashboard.service import Service
+from mosaics.engine import Settings, grow, read_panel, simulate, study
+
+
+def warm(config: Config) -> None:
+    """The work is done here even with a broker, since no worker may have started yet."""
+    tasks, panel = Service(config).tasks, catalog.open_panel(catalog.DEFAULT)
+    default = Run(catalog.DEFAULT, Settings())
+    if not tasks.cached_evidence(default):
+        tasks.test(default)
+    for name in sidebar.PRESETS:
+        tasks.grow(Run(catalog.DEFAULT, Settings(**sidebar.preset(panel, name))))
+    small = read_panel(simulate(80, 24).to_frame(), timing="aligned", cap="cap")
+    grow(small, criterion="sharpe", min_leaf=5, depth=2)
+    found = study(small, cache=False, rivals=(), n_trees=5, sweeps=10, min_leaf=5, depth=2)
+    found.performance()
