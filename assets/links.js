@@ -9,6 +9,8 @@
   let shown = {}; // by name: the view's controls that differ from their defaults
   let defaults = {}; // of the page's options
   let wanted = new URLSearchParams(); // what a link asks for, until the controls are there
+  let controls = []; // the page's options: each one's id and choices
+  let path = location.pathname; // of the page that those are on
   let pushed = 0;
 
   function tell(text) {
@@ -42,6 +44,10 @@
     const sound = typeof like === "number" ? value >= 0 && value <= 100 : !choices?.length || parts.every((part) => choices.includes(part));
     if (sound) dash.set_props(id, { value });
     else tell(`This link's ${name}, ${parts.join(", ")}, is not one of the choices here, so it is left out.`);
+  }
+
+  function applyOptions() {
+    for (const { id, choices } of controls) apply(id.option, id, defaults[id.option], choices);
   }
 
   function save(blob, name) {
@@ -87,6 +93,7 @@
       const run = new URLSearchParams(all.filter(([name]) => !name.startsWith(SHOW))).toString();
       const other = settings === null || run !== new URLSearchParams(settings).toString();
       if (other) settings = null;
+      if (location.pathname === path) applyOptions();
       return other;
     },
 
@@ -99,8 +106,7 @@
     },
 
     turnPage() {
-      defaults = {};
-      shown = Object.fromEntries(Object.entries(shown).filter(([name]) => name in HEADER));
+      path = location.pathname;
       write();
     },
 
@@ -117,11 +123,14 @@
     },
 
     options(values, data) {
-      dash.callback_context.inputs_list[0].forEach(({ id }, i) => {
+      controls = dash.callback_context.inputs_list[0].map(({ id }, i) => {
         if (!(id.option in defaults)) defaults[id.option] = values[i] ?? null;
         note(id.option, values[i], defaults[id.option]);
-        apply(id.option, id, defaults[id.option], data[i]?.map((item) => item.value ?? item));
+        return { id, choices: data[i]?.map((item) => item.value ?? item) };
       });
+      const present = new Set([...Object.keys(HEADER), ...controls.map(({ id }) => id.option)]);
+      shown = Object.fromEntries(Object.entries(shown).filter(([name]) => present.has(name)));
+      applyOptions();
       write();
     },
   };

@@ -47,7 +47,7 @@
 
   /* A poll that fails gets no answer, so it is sent again until the server is back. */
   setInterval(() => {
-    if (status.state !== "running" || !turn || !opened || Date.now() - heard < 8000) return;
+    if (status.state !== "running" || !asked || Date.now() - heard < 8000) return;
     paint({ ...status, text: "The server is not answering. Trying again; reload if you were logged out." });
     set("tick", { data: Date.now() });
   }, 4000);

@@ -11,19 +11,19 @@ import time
 from playwright.sync_api import Page, sync_playwright
 from timing import line, machine, serving
 
-# Resolves, in milliseconds since the key press, when the tree has been drawn anew.
-_WATCH = """() => { window.drawn = new Promise(resolve => {
+# Resolves, in milliseconds since the key press, when a graph has been drawn anew.
+_WATCH = """graph => { window.drawn = new Promise(resolve => {
     let start;
     addEventListener("keydown", () => { start = performance.now(); }, {capture: true});
-    document.querySelector(".graph-tree .js-plotly-plot")
+    document.querySelector(`.graph-${graph} .js-plotly-plot`)
         .once("plotly_afterplot", () => resolve(performance.now() - start));
 }); }"""
 
 
-def change(page: Page, slider: str, key: str) -> float:
-    """Seconds until the tree is drawn."""
+def change(page: Page, slider: str, key: str, graph: str = "tree") -> float:
+    """Seconds until the graph is drawn."""
     page.get_by_role("slider", name=slider).focus()
-    page.evaluate(_WATCH)
+    page.evaluate(_WATCH, graph)
     page.keyboard.press(key)
     milliseconds = page.evaluate("window.drawn")
     time.sleep(1.5)
@@ -54,6 +54,10 @@ def main() -> None:
             ):
                 took = statistics.median(change(page, slider, key) for _ in range(3))
                 line(what, f"{took:.2f} s", "aim 0.5 s", took <= 0.5)
+            page.get_by_role("link", name="Portfolios").click()
+            page.wait_for_selector(".graph-differential .point", timeout=120_000)
+            took = statistics.median(change(page, "Cost", "ArrowRight", "wealth") for _ in range(5))
+            line("A change of cost", f"{took:.2f} s", "aim 0.5 s", took <= 0.5)
 
 
 if __name__ == "__main__":

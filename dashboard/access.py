@@ -34,7 +34,8 @@ _LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Mosaics<
 <meta name="viewport" content="width=device-width"><link rel="icon" href="data:,">
 <style>:root{{color-scheme:light dark}}form{{width:17rem;margin:22vh auto;display:grid;gap:.7rem;
 font:15px system-ui}}input,button{{font:inherit;padding:.45rem}}p{{margin:0;color:#d9822b}}</style>
-<form method="post"><h1>Mosaics</h1><label for="password">Password</label>
+<form method="post"><h1>Mosaics</h1><input hidden autocomplete="username" value="mosaics">
+<label for="password">Password</label>
 <input id="password" name="password" type="password"
 autocomplete="current-password" autofocus required>
 <button>Log in</button><p role="alert">{}</p></form></html>"""

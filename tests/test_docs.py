@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from samples import COMMAND
 
+from mosaics.dashboard.config import Config
 from mosaics.engine import Settings
+from mosaics.engine.data.reading.recipe import Recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -17,7 +19,9 @@ def text(page):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", ROOT / "docs" / "python.md"], ids=lambda page: page.name
+    "page",
+    [ROOT / "README.md", ROOT / "docs" / "python.md", ROOT / "docs" / "bart.md"],
+    ids=lambda page: page.name,
 )
 def test_the_python_examples_run(page, capsys):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.S)), {})
@@ -30,9 +34,15 @@ def test_the_command_line_example_runs(tmp_path):
     listed = set(re.findall(r"`(\w+)`", text(ROOT / "docs" / "python.md")))
     assert (
         {"nodes", "models", "chance"}
-        <= {path.stem for path in tmp_path.glob("results/*")}
+        <= {path.stem for path in tmp_path.glob("results/*.csv")}
         <= listed
     )
+
+
+def test_every_import_option_and_variable_is_documented():
+    data, hosting = (text(ROOT / "docs" / name) for name in ("data.md", "hosting.md"))
+    assert [name for name in Recipe.model_fields if f"`{name}`" not in data] == []
+    assert [name for name in vars(Config()) if f"`MOSAICS_{name.upper()}`" not in hosting] == []
 
 
 def test_every_setting_is_documented():

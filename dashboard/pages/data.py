@@ -107,9 +107,10 @@ def _columns(panel: Panel) -> pd.DataFrame:
     rows += [(name, "", "numbers") for name in panel.columns if name not in panel.characteristics]
     shown = 8 * access.sees_rows()
     rows += [(name, "", ", ".join(c.categories[:shown])) for name, c in panel.categories.items()]
-    return pd.DataFrame(rows, columns=["column", column("family") | {"minWidth": 136}, "meaning"])
+    return pd.DataFrame(rows, columns=["column", "family", "meaning"])
 
 
+@access.owner_only
 def _manage(action: str, name: str, new_name: str, highest: Any) -> str:
     """Returns the data set to show next."""
     if action == "really-delete":
@@ -197,7 +198,6 @@ def register(views: Views) -> None:
         State("highest", "value"),
         prevent_initial_call=True,
     )
-    @access.owner_only
     def manage(*values: Any) -> tuple[Any, ...]:
         if not any(values[:3]):
             raise PreventUpdate

@@ -82,6 +82,8 @@ def details(files: importing.Files, given: Recipe) -> list[Any]:
     if "source" in files:
         table, proposal = importing.preview(files, given)
         if proposal.kind == "panel":
+            if not proposal.title and (cap := table.first_of(*layouts.CAP_NAMES)):
+                _, proposal = importing.preview(files, given.changed(cap=cap))
             above, fields, below = (
                 [_timing(proposal)],
                 _of_panel(table, proposal),
@@ -138,7 +140,7 @@ def _of_panel(table: Table, proposal: Proposal) -> list[Any]:
         _select(
             "cap",
             table.columns,
-            recipe.cap or table.first_of(*layouts.CAP_NAMES),
+            recipe.cap,
             placeholder="None",
         ),
         _select("unit", _UNITS, unit if unit in _UNITS else None, placeholder="Check them"),

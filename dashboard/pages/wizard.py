@@ -152,9 +152,16 @@ def _without_implied(files: importing.Files, options: dict[str, Any]) -> dict[st
     """So that the import is the one that `mosaics import` makes of the same files."""
     if "source" not in files:
         return options
-    implied = importing.preview(files, _given())[1].recipe.model_dump(mode="json")
-    same = {name for name in ("returns", "characteristics") if options.get(name) == implied[name]}
-    same |= {"cap"} if (options.get("cap") or None) == implied["cap"] else set()
+    cap = options.get("cap")
+    plain, implied = (
+        importing.preview(files, _given().changed(cap=c))[1].recipe for c in (None, cap)
+    )
+    same = {"cap"} if (cap or None) == plain.cap else set()
+    same |= {
+        n
+        for n, v in implied.model_dump(mode="json", include={"returns", "characteristics"}).items()
+        if options.get(n) == v
+    }
     return {name: value for name, value in options.items() if name not in same}
 
 

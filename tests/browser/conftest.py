@@ -9,7 +9,7 @@ from driver import Tab
 from playwright.sync_api import expect, sync_playwright
 from samples import COMMAND, SHARED, mirror
 
-expect.set_options(timeout=45_000)
+expect.set_options(timeout=40_000)
 
 
 @pytest.fixture(scope="package")

@@ -12,8 +12,8 @@ def shown(value, form=".2%"):
 
 
 def test_evidence_pin_and_history(open_tab):
-    save(PANEL, "small")
-    tab, test = open_tab("evidence?data=small"), backtest(PANEL)
+    save(PANEL, "evident")
+    tab, test = open_tab("evidence?data=evident"), backtest(PANEL)
     tab.says("#sentence", f"{shown(test.spread['high'][0], '.1%')} in High")
     lasso = test.accuracy.query("model == 'lasso' and forecast == 'leaves' and group == 'High'")
     expect(tab.cell("accuracy", 5, "lasso_oos")).to_have_text(shown(lasso["r2_oos"].iloc[0]))
@@ -68,14 +68,14 @@ def test_the_study_asks_first_shows_as_it_goes_and_feeds_the_tree(open_tab):
     frame = random_frame(assets=200, months=60, awkward=False)
     frame["ret"] += 0.05 * frame["x1"].fillna(0).clip(-1, 1)
     save(panel := panel_of(frame, allow="x1"), "studied")
-    tab = open_tab("forecasts?data=studied&lookback=12&rivals=ols&sweeps=20000", None)
+    tab = open_tab("forecasts?data=studied&lookback=12&rivals=ols&n_trees=50&sweeps=20000", None)
     tab.says("main.waiting #stage", "This study will take about")
     tab.page.get_by_role("button", name="Start").click()
     tab.says("main.running #about-run", "4 monthly fits")
     tab.page.get_by_role("button", name="Cancel").click()
     tab.page.get_by_text("BART study").click()
-    tab.type("BART's sweeps", "100")
-    found = study(panel, lookback=12, rivals="ols", sweeps=100, min_leaf=21)
+    tab.type("BART's sweeps", "400")
+    found = study(panel, lookback=12, rivals="ols", sweeps=400, n_trees=50, min_leaf=21)
     tab.says("main.done #sentence", f"R² of {shown(found.scores['r2_oos'][0])}")
     expect(tab.cell("inside", 0, "ols")).to_have_text(shown(found.inside["ols"][0]))
     tab.page.get_by_role("button", name="Refit BART on these alone").click()

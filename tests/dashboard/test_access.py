@@ -89,7 +89,7 @@ def every_callback(client, value):
 def test_without_the_password_every_route_and_callback_refuses(serve):
     server = serve(**PASSWORDS)
     stranger, owner = server.test_client(), logged_in(server, PASSWORDS["PASSWORD"])
-    rules = [rule for rule in server.url_map.iter_rules()]
+    rules = list(server.url_map.iter_rules())
     assert len(rules) > 8
     for rule in rules:
         for method in rule.methods:
@@ -137,7 +137,7 @@ def test_a_viewer_explores_but_changes_nothing(serve, home):
     assert status(viewer, "secret")["state"] == "done"
     upload = f"/upload/{DRAFT}?name=p.csv&offset=0&size=3"
     assert {viewer.put(upload, data="a,b").status_code, viewer.delete(upload).status_code} == {403}
-    words = ("import", "dataset.", "public.children", "paper-note", "manage-problem")
+    words = ("import-", "dataset.", "public.children", "paper-note", "manage-problem")
     changing = [
         body
         for body in every_callback(viewer, lambda id_: "secret" if id_ == "dataset" else 1)
