@@ -122,7 +122,7 @@
       apply("value", "value", "", ["r2", "r2_oos"]);
     },
 
-    options(values, data) {
+    options(values, _, data) {
       controls = dash.callback_context.inputs_list[0].map(({ id }, i) => {
         if (!(id.option in defaults)) defaults[id.option] = values[i] ?? null;
         note(id.option, values[i], defaults[id.option]);

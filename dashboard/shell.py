@@ -194,7 +194,8 @@ def register(app: Dash, service: Service) -> None:
     in_browser("chooseDataset", Input("dataset", "value"), at_start=True)
     in_browser("notice", Input("noticed", "data"))
     of_link("header", *(Input(name, "value") for name in ("selected", "regime", "value")))
-    of_link("options", Input(options, "value"), State(options, "data"))
+    # A callback with no output does not fire when its inputs appear, so the page is an input too.
+    of_link("options", Input(options, "value"), Input("page", "children"), State(options, "data"))
     in_browser("assign", Input("opened", "data"), Input("preset", "data"))
     in_browser("pick", Input({"pick": ALL, "how": ALL}, "n_clicks"))
     in_browser("cancel", Input("cancel", "n_clicks"))
