@@ -2,7 +2,7 @@
 (() => {
   const dash = (window.dash_clientside = window.dash_clientside || {});
   const SHOW = "show."; // the server reads the rest of the query; these only change the view
-  const HEADER = { selected: null, regime: "0", value: "r2" };
+  const HEADER = { selected: null, regime: "0", value: "in" };
   const prefix = () => JSON.parse(document.getElementById("_dash-config").textContent).requests_pathname_prefix;
   const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
   let settings = null; // the query of the run in view, as the server writes it
@@ -119,7 +119,7 @@
     select(facts) {
       apply("selected", "selected", "", facts.nodes.map((node) => node.value));
       apply("regime", "regime", "", facts.regimes.map((regime) => regime.value));
-      apply("value", "value", "", ["r2", "r2_oos"]);
+      apply("value", "value", "", ["in", "out"]);
     },
 
     options(values, _, data) {

@@ -140,6 +140,7 @@
   function choose(id) {
     if (!id) return;
     if (id.startsWith("fold ")) toggleFold(id.slice(5));
+    else if (id.startsWith("split ")) set("split-on", { value: id.slice(6) });
     else if (id.startsWith("run ")) open({ query: dash.history.runs.find((run) => run.key === id.slice(4)).link });
     else if (id.startsWith("0-")) set("regime", { value: facts.regimeOf[id] || "0" });
     else set("selected", { value: id });
@@ -151,8 +152,11 @@
   dash.mosaics = {
     change(controlValues, controlData) {
       const names = dash.callback_context.inputs_list[0].map((input) => input.id.control);
+      const signal = values.signal;
       values = Object.fromEntries(names.map((name, i) => [name, controlValues[i] ?? null]));
       options = Object.fromEntries(names.map((name, i) => [name, flatten(controlData[i])]));
+      // A signal need not be in a return's units, so picking one brings the criterion that suits any.
+      if (opened && !signal !== !values.signal) set(control("criterion"), { value: (values.criterion = values.signal ? "ic" : "r2") });
       describeControls();
       askSoon();
     },
@@ -252,11 +256,11 @@
       showWindow(facts.window);
       update("selected", { data: facts.nodes });
       update("regime", { data: [{ value: "0", label: "All regimes" }, ...facts.regimes], display: several ? "block" : "none" });
-      const later = { value: "r2_oos", label: facts.tested ? "Out of sample" : "No test months", disabled: !facts.tested };
-      update("value", { data: [{ value: "r2", label: "In sample" }, later] });
+      const later = { value: "out", label: facts.tested ? "Out of sample" : "No test months", disabled: !facts.tested };
+      update("value", { data: [{ value: "in", label: "In sample" }, later] });
       if (selected && !nodes.has(selected)) set("selected", { value: null });
       if (Number(regime) > (several ? facts.regimes.length : 0)) set("regime", { value: "0" });
-      if (!facts.tested && value !== "r2") set("value", { value: "r2" });
+      if (!facts.tested && value !== "in") set("value", { value: "in" });
       dash.links.select(facts);
     },
 
@@ -314,11 +318,11 @@
 
     download() {
       const { id, value } = trigger();
-      const run = OF_TREE.includes(page) ? runs.run : runs.backtest || runs.study || runs.data;
+      const run = OF_TREE.includes(page) ? runs.run : runs.backtest || runs.skill || runs.study || runs.data;
       if (value && run) set("wanted", { data: { table: id.download, format: id.format, run, at: Date.now() } });
     },
   };
 
   window.dashMantineFunctions = { monthLabel };
-  window.dashAgGridFunctions = { nodeClass: (row) => (row.id ? `node-${row.id}` : "") };
+  window.dashAgGridFunctions = { nodeClass: (row) => (row.id ? `node-${row.id.split(" ")[0]}` : "") };
 })();

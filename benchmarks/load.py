@@ -28,7 +28,7 @@ CHOICES = {
     "model": ["ridge", "ridge", "ols"],
     "train_end": [None, None, "1997-12"],
 }
-VIEW = [("value", "value", "r2"), ("regime", "value", "0"), ("selected", "value", None)]
+VIEW = [("value", "value", "in"), ("regime", "value", "0"), ("selected", "value", None)]
 VIEW += [("folded", "data", None), ("marks", "data", None), ("truth", "checked", False)]
 DEFAULT, STOP = simulate(), threading.Event()
 

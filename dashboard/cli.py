@@ -23,6 +23,7 @@ from mosaics.engine.checked import Checked
 from mosaics.engine.data import store
 from mosaics.engine.data.reading.recipe import Recipe
 from mosaics.engine.evaluate.performance import DEFAULT_COST
+from mosaics.engine.tree.saved import read_tree
 
 cli = typer.Typer(
     help="Which stocks are predictable, and when.",
@@ -88,7 +89,7 @@ def _with_fields(model: type[Checked]) -> Callable[[Callable[..., None]], Callab
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         own = list(inspect.signature(command).parameters.values())[:-1]
         for name, field in model.model_fields.items():
-            many = name in _LISTS or name == "where"
+            many = name in _LISTS or name in ("where", "steer")
             kind: Any = list[str] if many else bool if field.annotation is bool else str
             default = ",".join(map(str, field.default or ())) if many else field.default
             text = f"{field.description}{f' Default: {default}.' if default else ''}"
@@ -171,14 +172,22 @@ def import_(
     recessions: Annotated[_Paths, typer.Option(help="A monthly series of 0 and 1.")] = None,
     paper: Annotated[bool, _flag("paper", "Take the Mosaics paper's characteristics.")] = False,
     replace: Annotated[bool, _flag("replace", "Overwrite a data set.")] = False,
+    append: Annotated[
+        bool, _flag("append", "Add the files' later months to the data set.")
+    ] = False,
+    join: Annotated[bool, _flag("join", "Add the file's columns to the data set.")] = False,
     **options: Any,
 ) -> None:
-    """Store files as a data set. Series given alone are attached to a stored one."""
+    """Store files as a data set, or add to one. Series given alone are attached to a stored one."""
+    modes: dict[importing.Mode, bool] = {"replace": replace, "append": append, "join": join}
+    if sum(modes.values()) > 1:
+        raise InputError("Give only one of --replace, --append and --join.")
+    mode: importing.Mode = next((mode for mode, chosen in modes.items() if chosen), "new")
     given, paths = _given(options), files or []
     recipe = Recipe(**given)
     roles = (
         ["source"]
-        if len(paths) == 1 and recipe.key_columns
+        if len(paths) == 1 and (recipe.key_columns or join)
         else importing.roles_of(paths, recipe.key_columns)
     )
     found = importing.by_role(paths, roles)
@@ -190,7 +199,7 @@ def import_(
         given["characteristics"], lacking = importing.of_the_paper(found, recipe)
         typer.echo(lacking)
     with _progress():
-        panel = importing.import_files(found, name, replace, given)
+        panel = importing.import_files(found, name, mode, given)
     _stored(name, panel)
 
 
@@ -247,6 +256,14 @@ def run(
     settings: Annotated[
         Path | None, typer.Option(help="A TOML file of settings, which options override.")
     ] = None,
+    tree: Annotated[
+        str | None,
+        typer.Option(help="A saved tree to apply, or 'paper' for the top of the paper's."),
+    ] = None,
+    stock: Annotated[str | None, typer.Option(help="An asset to look up.")] = None,
+    double_sort: Annotated[
+        list[str] | None, typer.Option(help=f"Two characteristics, for a baseline.{_MANY}")
+    ] = None,
     draws: Annotated[int, typer.Option(min=0, help="Draws for the chance level.")] = 0,
     backtest: Annotated[bool, _flag("backtest", "Add the backtest and its portfolios.")] = False,
     stability: Annotated[bool, _flag("stability", "Add the stability check.")] = False,
@@ -268,8 +285,13 @@ def run(
     panel = catalog.open_panel(name)
     if name == named and fingerprint not in (None, panel.fingerprint):
         typer.echo(f"The data set {name} has changed since these settings were saved.", err=True)
+    if tree:
+        shape = read_tree(engine.PAPER_TREE if tree == "paper" else tree, panel)
+        saved = saved | shape.model_dump(exclude_defaults=True)
     suited = {"min_leaf": panel.about["min_leaf"]} if panel.about.get("min_leaf") else {}
-    wanted = batch.Wanted(draws, backtest, stability, study, _split(also) or [])
+    wanted = batch.Wanted(
+        draws, backtest, stability, study, stock, _split(double_sort) or [], _split(also) or []
+    )
     trading = Trading(cost=cost, charge="flat" if flat else "traded")
     with _progress():
         said = batch.write(

@@ -56,7 +56,7 @@ class Trading:
 class Evidence:
     result: Result  # the run's single tree
     notes: list[str]
-    timeline: pd.DataFrame  # with `strongest`: whether the regime has its window's highest R²
+    timeline: pd.DataFrame  # with `strongest`: whether the regime is its window's most predictable
     factors: pd.DataFrame
     windows: pd.DataFrame
     window_nodes: pd.DataFrame
@@ -72,8 +72,9 @@ class Evidence:
     @classmethod
     def of(cls, result: Result, test: Backtest) -> "Evidence":
         regimes = by_window([tree.regimes for tree in test.trees])
-        r2 = regimes.groupby("window")["r2"]
-        regimes["strongest"] = (regimes["r2"] == r2.transform("max")) & (r2.transform("size") > 1)
+        values = regimes.groupby("window")[result.measure]
+        best = regimes[result.measure] == values.transform("max")
+        regimes["strongest"] = best & (values.transform("size") > 1)
         return cls(
             result,
             [*test.notes, *_on_extremes(test.panel.ret)],

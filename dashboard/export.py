@@ -20,7 +20,7 @@ from mosaics.engine.data.reading.files import reading
 
 VERSION = version("mosaics-of-predictability")
 # Tables that hold single assets' values, or sums over leaves that can hold a single asset.
-ROW_LEVEL = ("newest", "members", "weights", "stability_newest", "extremes", "monthly")
+ROW_LEVEL = ("newest", "members", "weights", "stability_newest", "extremes", "monthly", "stock")
 MOST_LATEX_ROWS = 2000
 _SHEET_ROWS = 2**20 - 1
 _FORMULA = r"^([=+\-@\t\r])"
@@ -46,6 +46,11 @@ _LATEX = str.maketrans(
         "^": r"\textasciicircum{}",
     }
 )
+
+
+def public_part(tradability: pd.DataFrame) -> pd.DataFrame:
+    """A median is some asset's own value, and a mix names the data's categories."""
+    return tradability.drop(columns=["median_cap", "median_volume", "mix"], errors="ignore")
 
 
 def to_csv(table: pd.DataFrame) -> str:
@@ -137,6 +142,7 @@ def to_python(run: Run, page: str) -> str:
     else:
         source, data = "load", repr(run.dataset)
     more = {
+        "signal": ("Skill", "skill", "skill.table"),
         "evidence": ("backtest", "test", "test.accuracy"),
         "portfolios": ("backtest", "test", "test.performance()"),
         "forecasts": ("study", "found", "found.scores"),
@@ -151,7 +157,8 @@ def to_python(run: Run, page: str) -> str:
         f"settings = {pprint.pformat(settings, compact=True, sort_dicts=False, width=88)}",
     ]
     for function, name, table in steps:
-        lines += [f"{name} = {function}(panel, **settings)", f"print({table})"]
+        arguments = "tree" if function == "Skill" else "panel, **settings"
+        lines += [f"{name} = {function}({arguments})", f"print({table})"]
     return "\n".join([*lines, ""])
 
 

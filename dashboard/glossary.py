@@ -1,6 +1,6 @@
 """What the tables' columns mean."""
 
-MODEL_NAMES = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge"}
+MODEL_NAMES = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge", "signal": "Signal"}
 
 FORMATS = {  # as d3 writes them
     "percent": ".2%",
@@ -10,6 +10,7 @@ FORMATS = {  # as d3 writes them
     "two": ".2f",
     "three": ".3f",
     "whole": ",.0f",
+    "figures": ",.3~r",
     "small": ".2~e",
 }
 
@@ -37,7 +38,63 @@ COLUMNS = {
     "r2_cmg": ("R² CMG", "percent", "R² less R² global: what the leaf's own model adds."),
     "r2_best": ("Best leaf", "percent", "The highest in-sample R² among the regime's leaves."),
     "r2_worst": ("Worst leaf", "percent", "The lowest in-sample R² among the regime's leaves."),
-    "ic": ("Rank IC", "three", "The monthly rank correlation of forecast and return, averaged."),
+    "pooled_ic": (
+        "Pooled IC",
+        "percent",
+        "The correlation, over all rows, of the forecast's and the return's monthly ranks.",
+    ),
+    "pooled_ic_best": (
+        "Best leaf",
+        "percent",
+        "The highest in-sample IC among the regime's leaves.",
+    ),
+    "pooled_ic_worst": (
+        "Worst leaf",
+        "percent",
+        "The lowest in-sample IC among the regime's leaves.",
+    ),
+    "pooled_ic_left": ("IC left", "percent", "The in-sample IC of the rows that meet the rule."),
+    "pooled_ic_right": ("IC right", "percent", "The in-sample IC of the other rows."),
+    "ic_t": ("t", "two", "The Newey-West t-statistic of the rank IC."),
+    "spread": (
+        "Q5 − Q1",
+        "percent",
+        "The monthly return of the top fifth by forecast less the bottom's.",
+    ),
+    "spread_t": ("t", "two", "The Newey-West t-statistic of that return."),
+    "assets": ("Stocks", "whole", "In an average month."),
+    "cap_share": (
+        "Share of cap",
+        "percent",
+        "Of the market's capitalisation, in an average month.",
+    ),
+    "median_cap": ("Median cap", "figures", "In the units of the data."),
+    "median_volume": (
+        "Median volume",
+        "figures",
+        "Dollar volume as the data have it, often as a log.",
+    ),
+    "entered": (
+        "Turnover",
+        "share",
+        "The share of members that were not in the leaf a month before.",
+    ),
+    "by_missing": (
+        "By missing",
+        "percent",
+        "The share of rows that a split sent here for lack of a value.",
+    ),
+    "mix": ("Mix", "text", "The commonest categories."),
+    "division": ("Division", "text", "The grown tree, or nine cells cut at 30% and 70%."),
+    "gap": ("High − Low", "percent", "Out of sample, for one global forecast."),
+    "lower": ("From", "percent", "The gap's 95% interval."),
+    "upper": ("To", "percent", "The gap's 95% interval."),
+    "condition": ("Condition", "text", "What the stock meets at each step down the tree."),
+    "value": ("Value", "text", "As the data have it. A missing value takes the middle rank."),
+    "rank": ("Rank", "two", "From 0 to 1, within the month."),
+    "term": ("Term", "text", "A predictor of the leaf's model."),
+    "contribution": ("Adds", "percent", "Its part of the forecast."),
+    "ic": ("Rank IC", "percent", "The monthly rank correlation of forecast and return, averaged."),
     "avg_ew": ("Avg EW", "percent", "The mean monthly return of the leaf, equally weighted."),
     "std_ew": ("Std EW", "percent", "The deviation of its monthly return, equally weighted."),
     "sr_ew": ("SR EW", "two", "Its annualised Sharpe ratio, equally weighted."),
@@ -49,12 +106,17 @@ COLUMNS = {
     "mean_spell": ("Mean spell", "one", "The mean length of a spell, in months."),
     "longest_spell": ("Longest", "count", "The length of the longest spell, in months."),
     "split": ("Split", "text", "Rows that meet this go left."),
-    "score": ("Score", "two", "The gap between the two sides: points of R², or Sharpe ratio."),
+    "score": (
+        "Score",
+        "two",
+        "The gap between the two sides: points of R² or IC, or Sharpe ratio.",
+    ),
     "r2_left": ("R² left", "percent", "The in-sample R² of the rows that meet the rule."),
     "r2_right": ("R² right", "percent", "The in-sample R² of the other rows."),
     "asset": ("Asset", "text", "The identifier from the data."),
     "forecast": ("Forecast", "percent", "The month's return, as the asset's leaf forecasts it."),
     "forecast_global": ("Global", "percent", "The same, as the root's model forecasts it."),
+    "signal": ("Signal", "figures", "Your column, as the data have it."),
     "ret": ("Return", "percent", "The return earned, if it is known yet."),
     "forecaster": ("Forecast by", "text", "One model for all stocks, or one for each leaf."),
     "pool": ("Pool", "text", "The best leaves up to this share of the training rows, or the rest."),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import mosaics.engine as engine
 from mosaics.dashboard import catalog
@@ -15,6 +15,7 @@ from mosaics.engine.data.reading.roles import Role, propose_roles
 from mosaics.engine.data.reading.tables import Table, open_tables
 
 Files = Mapping[str, Sequence[Path]]  # by role
+Mode = Literal["new", "replace", "append", "join"]
 FETCHED = "french"  # the name of the public data set
 SERIES = ("macro", "factors", "recessions")
 
@@ -30,10 +31,10 @@ def by_role(paths: Sequence[Path], roles: Sequence[str]) -> dict[str, list[Path]
     return files
 
 
-def preview(files: Files, given: Recipe) -> tuple[Table, Proposal]:
+def preview(files: Files, given: Recipe, mode: Mode = "new") -> tuple[Table, Proposal]:
     """The first of the main files, and how it would be read."""
     table = open_tables(files["source"][0], given.key_columns)[0]
-    return table, propose(table, given, joined="returns_from" in files)
+    return table, propose(table, given, joined="returns_from" in files or mode == "join")
 
 
 def of_the_paper(files: Files, given: Recipe) -> tuple[list[str], str]:
@@ -51,7 +52,7 @@ def check_name(name: str, replace: bool) -> None:
     store.check_free(name, replace)
 
 
-def import_files(files: Files, name: str, replace: bool, options: dict[str, Any]) -> Panel:
+def import_files(files: Files, name: str, mode: Mode, options: dict[str, Any]) -> Panel:
     """Series given without a panel are attached to the stored data set of that name."""
     if "source" not in files:
         if not set(files) <= set(SERIES) or name not in store.names():
@@ -66,9 +67,20 @@ def import_files(files: Files, name: str, replace: bool, options: dict[str, Any]
         panel = engine.attach(engine.load(name), **own)
         engine.save(panel, name, replace=True)
         return panel
-    check_name(name, replace)
-    panel = engine.read_panel(**files, **options)
-    engine.save(panel, name, replace)
+    check_name(name, mode != "new")
+    if mode == "append":
+        if others := set(options) - {"factor_unit"}:
+            raise InputError(
+                f"New months are read as the data set was, so leave {min(others)} out."
+            )
+        panel = engine.append(engine.load(name), **options | dict(files))
+    elif mode == "join":
+        if set(files) != {"source"}:
+            raise InputError("Only a file of columns can be joined; attach any others apart.")
+        panel = engine.join(engine.load(name), files["source"], **options)
+    else:
+        panel = engine.read_panel(**files, **options)
+    engine.save(panel, name, replace=mode != "new")
     return panel
 
 

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlencode
 
 from mosaics.dashboard import catalog
 from mosaics.dashboard.run import Run
-from mosaics.engine import InputError, Settings
+from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.data.sample import choose_columns
 from mosaics.engine.settings import LISTS
 
@@ -41,6 +41,16 @@ def from_query(query: str) -> Link:
     panel = catalog.open_panel(dataset)
     given.setdefault("min_leaf", catalog.leaf_size(panel))
     settings = Settings(**given)
+    check(panel, settings)
+    stale = version and version != panel.fingerprint[:_VERSION]
+    warning = (
+        f"The data set {dataset} has changed since this link was made, so the numbers may differ."
+    )
+    return Link(Run(dataset, settings), warning if stale else "")
+
+
+def check(panel: Panel, settings: Settings) -> None:
+    """Raises `InputError` if the settings name a column that the sidebar could not show."""
     choose_columns(
         panel, settings.without(["regimes", "first_split", "periods"]).changed(split_on=None)
     )
@@ -51,8 +61,6 @@ def from_query(query: str) -> Link:
         raise InputError(f"There is no characteristic or macro state named {lacking[0]!r}.")
     if settings.weights not in ("volatility", "equal", *panel.columns):
         raise InputError(f"There is no column named {settings.weights!r} to weight by.")
-    stale = version and version != panel.fingerprint[:_VERSION]
-    warning = (
-        f"The data set {dataset} has changed since this link was made, so the numbers may differ."
-    )
-    return Link(Run(dataset, settings), warning if stale else "")
+    for name in (settings.signal, settings.cost_column, settings.net_of):
+        if name and name not in (*panel.columns, *panel.categories):
+            raise InputError(f"There is no column named {name!r}.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import plotly.graph_objects as go
 
+from mosaics.dashboard.cache import Bundle
 from mosaics.dashboard.evidence import Evidence, Trading
 from mosaics.dashboard.figures import (
     evidence,
@@ -12,11 +13,12 @@ from mosaics.dashboard.figures import (
     mosaic,
     portfolios,
     regimes,
+    signal,
     tree,
 )
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.forecasts import Forecasts
-from mosaics.dashboard.result import Result
+from mosaics.dashboard.result import Result, skill_tables
 from mosaics.engine import Backtest, Study, Tree
 
 Figures = Iterator[tuple[str, go.Figure]]
@@ -26,7 +28,8 @@ def figures(found: Tree | Backtest | Study, dark: bool = False) -> dict[str, go.
     """The plotly figures of what `grow`, `backtest` or `study` returned, by their titles."""
     view = View(dark)
     if isinstance(found, Tree):
-        return dict(of_result(Result.of(found), view))
+        result = Result.of(found)
+        return dict([*of_result(result, view), *of_skill(result, view, skill_tables(found))])
     if isinstance(found, Backtest):
         return dict(of_evidence(Evidence.of(Result.of(found.trees[0]), found), view, Trading()))
     return dict(of_forecasts(Forecasts.of(found), view))
@@ -48,9 +51,14 @@ def of_result(result: Result, view: View) -> Figures:
         yield "The macro states", regimes.states_figure(result, view)
 
 
+def of_skill(result: Result, view: View, skill: Bundle) -> Figures:
+    yield "Rank IC by leaf", signal.leaves_figure(result, view, skill)
+    yield "How the rank IC decays", signal.decay_figure(result, view, skill)
+
+
 def of_evidence(found: Evidence, view: View, trading: Trading) -> Figures:
     yield "High less Low", evidence.spread_figure(found, view)
-    yield "Each leaf's R² in and out of sample", evidence.persistence_figure(found, view)
+    yield "Each leaf in and out of sample", evidence.persistence_figure(found, view)
     yield "What the leaves' models gain", evidence.gains_figure(found, view)
     for title, draw in (
         ("The growth of one dollar", portfolios.growth_figure),

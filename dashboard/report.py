@@ -8,8 +8,9 @@ import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from mosaics.dashboard import notebook, verdicts, words
+from mosaics.dashboard.cache import Bundle
 from mosaics.dashboard.evidence import Evidence, Trading
-from mosaics.dashboard.export import described
+from mosaics.dashboard.export import described, public_part
 from mosaics.dashboard.figures.style import FONT, GRAPH_CONFIG, View
 from mosaics.dashboard.forecasts import Forecasts
 from mosaics.dashboard.glossary import COLUMNS, FORMATS
@@ -33,6 +34,8 @@ _LEAVES = [
     "group",
     "rule",
     "n",
+    "pooled_ic",
+    "pooled_ic_oos",
     "r2",
     "r2_oos",
     "r2_global",
@@ -46,6 +49,7 @@ def to_html(
     run: Run,
     result: Result,
     chances: words.Chances,
+    skill: Bundle,
     evidence: Evidence | None = None,
     forecasts: Forecasts | None = None,
     trading: Trading = Trading(),  # noqa: B008
@@ -53,11 +57,21 @@ def to_html(
     view, title = View(), escape(f"Mosaics report on {run.dataset}")
     parts = [_HEAD, f"<title>{title}</title><script>{get_plotlyjs()}</script><h1>{title}</h1>"]
     told = [words.mosaic_sentence(result, chances), words.about_run(result), *result.tree.notes]
-    tables = {"The leaves": result.leaves[_LEAVES]}
+    tables = {"The leaves": result.leaves.filter(_LEAVES).dropna(axis=1, how="all")}
     if result.has_regimes:
         told.insert(1, words.regime_sentence(result, chances))
-        tables["The regimes"] = result.tree.regimes[["regime", "rule", "months", "r2", "r2_oos"]]
+        tables["The regimes"] = result.tree.regimes[
+            ["regime", "rule", "months", result.measure, f"{result.measure}_oos"]
+        ]
     parts += _section("Which stocks, and when", told, notebook.of_result(result, view), tables)
+    tables = {
+        "Rank IC and quintile spread": skill["skill"],
+        "Can it be traded?": public_part(skill["tradability"]),
+    }
+    told = [verdicts.signal_sentence(result, skill)]
+    parts += _section(
+        "Where the forecast works", told, notebook.of_skill(result, view, skill), tables
+    )
     if evidence:
         told = [
             verdicts.evidence_sentence(evidence),
@@ -125,5 +139,5 @@ def _cell(value: Any, form: str) -> str:
     return (
         "–"
         if pd.isna(value)
-        else escape(format(value, form.replace("~", "")) if form else str(value))
+        else escape(format(value, form.replace("~r", "g").replace("~", "")) if form else str(value))
     )

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
-from mosaics.engine import Panel, Settings, Tree
+from mosaics.engine import Panel, Settings, Skill, Tree, tradability
 from mosaics.engine.data.universe import universe
 from mosaics.engine.evaluate.planted import corner_share
-from mosaics.engine.evaluate.spread import high_less_low, tree_losses
+from mosaics.engine.evaluate.spread import tree_spread
 
 _TREE_TABLES = ("nodes", "regime_nodes", "timeline", "candidates", "coefficients")
 
@@ -36,6 +36,13 @@ def unpack_tree(bundle: Bundle, panel: Panel) -> Tree:
     )
 
 
+def skill_tables(tree: Tree) -> Bundle:
+    """Those of the Signal page, by the names of their files."""
+    skill = Skill(tree)
+    own = {"skill": skill.table, "decay": skill.decay, "skill_spread": skill.spread}
+    return own | {"tradability": tradability(tree)}
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     tree: Tree
@@ -54,7 +61,7 @@ class Result:
             leaves = leaves.merge(shares, on=["regime", "node"])
         last = np.searchsorted(panel.months, tree.timeline["month"].iloc[-1].ordinal)
         newest = tree.forecast_table(panel, tree.routed, np.arange(*panel.starts[last : last + 2]))
-        spread = high_less_low(tree_losses(tree))
+        spread = tree_spread(tree)
         tables = leaves, statistics.groups, spread, statistics.monthly, statistics.transitions
         return cls(replace(tree), *tables, newest)  # the copy holds no row-level arrays
 
@@ -78,6 +85,15 @@ class Result:
             "spells": tree.spells,
             **{field.name: getattr(self, field.name) for field in fields(self)[1:]},
         }
+
+    @property
+    def measure(self) -> str:
+        """The column that ranks the leaves, and that colours show."""
+        return self.tree.settings.measure
+
+    @property
+    def label(self) -> str:
+        return "R²" if self.measure == "r2" else "IC"
 
     @property
     def has_regimes(self) -> bool:

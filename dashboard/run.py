@@ -10,6 +10,7 @@ from mosaics.dashboard import access, catalog
 from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.jit import ENGINE_HASH, source_hash
 from mosaics.engine.settings import BACKTEST, STUDY
+from mosaics.engine.tree.steer import Steer
 
 _VERSION = ENGINE_HASH + source_hash(Path(__file__).parent)  # no result outlives its code
 _PUBLIC_LEAF = 5
@@ -28,6 +29,8 @@ class Run:
             return
         if self.settings.where or self.settings.largest or self.settings.min_age:
             raise InputError("Filters on assets are not open to the public; log in to use them.")
+        if self.settings.steer:
+            raise InputError("Steering is not open to the public; log in to use it.")
         if self.settings.depth > 1 and self.settings.min_leaf < _PUBLIC_LEAF:
             raise InputError(f"The public can use leaves of {_PUBLIC_LEAF} assets or more.")
 
@@ -61,7 +64,8 @@ class Run:
     def regime_layer(self) -> "Run":
         """The same regimes with no trees under them."""
         flat = {"depth": 1, "min_leaf": 1, "max_leaves": None, "cuts": (0.5,)}
-        return Run(self.dataset, self.settings.changed(**flat))
+        steer = [text for text in self.settings.steer if Steer.parse(text).regime == 0]
+        return Run(self.dataset, self.settings.changed(**flat, steer=steer))
 
     def _key(self, stage: str, settings: Settings) -> str:
         parts = _VERSION, stage, self.panel.fingerprint, settings.model_dump_json()

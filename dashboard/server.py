@@ -23,6 +23,7 @@ from mosaics.dashboard.pages import (
     mosaic,
     portfolios,
     regimes,
+    signal,
 )
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
@@ -72,7 +73,7 @@ def create_server() -> Flask:
     sidebar.register(app)
     watch.register(app, service)
     shell.register(app, service)
-    for page in (mosaic, regimes, evidence, portfolios, forecasts, data, inspector):
+    for page in (mosaic, regimes, signal, evidence, portfolios, forecasts, data, inspector):
         page.register(views)
     return app.server
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import pandas as pd
 from cachetools import TTLCache
 
+from mosaics.dashboard.cache import Bundle
 from mosaics.dashboard.config import Config
 from mosaics.dashboard.evidence import Evidence
 from mosaics.dashboard.forecasts import duration
@@ -69,6 +70,10 @@ class Service:
     def growing(self, run: Run) -> Work:
         return Work(run.key, lambda: self._executor.run(run, [("grow",)]), self._lane(run, 1))
 
+    def scoring(self, run: Run) -> Work:
+        key = f"{run.key}/skill"
+        return Work(key, lambda: self._executor.run(run, [("score",)]), self._lane(run, 1))
+
     def testing(self, run: Run) -> Work:
         def do() -> None:
             if (count := self._executor.workers()) > 1:
@@ -114,6 +119,10 @@ class Service:
 
     def result(self, run: Run) -> Result:
         return self._waited(lambda: self.tasks.cached(run), lambda: self.growing(run))
+
+    def skill(self, run: Run) -> Bundle:
+        self.result(run)
+        return self._waited(lambda: self.tasks.cached_skill(run), lambda: self.scoring(run))
 
     def evidence(self, run: Run) -> Evidence:
         self.result(run)
@@ -165,9 +174,10 @@ def _tree_seconds(run: Run) -> float:
         if settings.predictors and settings.split_on
         else len(panel.characteristics)
     )
-    size = ((predictors + 10) / 69) ** 2 * ranked / 51
+    size = (0.25 if settings.paired else ((predictors + 10) / 69) ** 2) * ranked / 51
     scans = 0.6 * len(panel) / 1.74e6 * math.log(len(settings.cuts) + 1, 3) * settings.depth / 6
     nodes = min(2**settings.depth, len(panel) / len(panel.months) / settings.min_leaf)
+    nodes += len(settings.steer)
     solves = (
         0.2 * nodes / 64 * len(settings.cuts) / 2 * (settings.n_regimes if settings.layered else 1)
     )

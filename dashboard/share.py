@@ -16,9 +16,11 @@ from mosaics.dashboard.report import to_html
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.engine import InputError
+from mosaics.engine.tree.saved import to_json
 
 _FILES = {
     "settings.toml": "Settings for mosaics run (TOML)",
+    "tree.json": "The tree, to apply elsewhere (JSON)",
     "report.html": "Report (HTML)",
     "tables.xlsx": "All tables (Excel)",
     "leaves.parquet": "Each row's leaf and forecast (Parquet)",
@@ -57,14 +59,19 @@ def register(server: Flask, service: Service) -> None:
     def tables(run: Run) -> bytes:
         (evidence, found), trading = _later(service, run), _trading()
         own = service.result(run).tables() | (found.tables if found else {})
+        own |= service.skill(run)
+        if not access.sees_rows():
+            own["tradability"] = export.public_part(own["tradability"])
         own |= evidence.tables(trading.cost, trading.flat)
         allowed = {k: v for k, v in own.items() if access.sees_rows() or k not in export.ROW_LEVEL}
         return service.made(run, lambda: export.to_workbook(run, allowed), 6)
 
     def report(run: Run) -> bytes:
         result, later, trading = service.result(run), _later(service, run), _trading()
-        chances = service.tasks.slow.chances(run, result.tree)
-        return service.made(run, lambda: to_html(run, result, chances, *later, trading)).encode()
+        chances, skill = service.tasks.slow.chances(run, result.tree), service.skill(run)
+        return service.made(
+            run, lambda: to_html(run, result, chances, skill, *later, trading)
+        ).encode()
 
     def rows(make: Callable[[Run], pd.DataFrame], trees: int) -> Callable[[Run], bytes]:
         def file(run: Run) -> bytes:
@@ -83,6 +90,7 @@ def register(server: Flask, service: Service) -> None:
             as_grown(run), request.args.get("show.page", "")
         ).encode(),
         "settings.toml": lambda run: export.to_toml(as_grown(run)).encode(),
+        "tree.json": lambda run: to_json(service.result(run).tree).encode(),
         "report.html": report,
         "tables.xlsx": tables,
         "leaves.parquet": rows(lambda run: service.tasks.tree(run).predict(), 1),

@@ -16,6 +16,7 @@ from mosaics.dashboard.pages import (
     mosaic,
     portfolios,
     regimes,
+    signal,
 )
 from mosaics.dashboard.result import node_id
 from mosaics.dashboard.run import Run
@@ -24,6 +25,7 @@ from mosaics.dashboard.service import Service
 PAGES = {
     "mosaic": ("/", "Mosaic", mosaic.layout),
     "regimes": ("/regimes", "Regimes", regimes.layout),
+    "signal": ("/signal", "Signal", signal.layout),
     "evidence": ("/evidence", "Evidence", evidence.layout),
     "portfolios": ("/portfolios", "Portfolios", portfolios.layout),
     "forecasts": ("/forecasts", "Forecasts", forecasts.layout),
@@ -84,12 +86,12 @@ def _header(config: Config) -> Any:
         ),
         dmc.SegmentedControl(
             id="value",
-            value="r2",
+            value="in",
             size="xs",
-            **_named("The R² that colours show"),
+            **_named("The values that colours show"),
             data=[
-                {"value": "r2", "label": "In sample"},
-                {"value": "r2_oos", "label": "Out of sample"},
+                {"value": "in", "label": "In sample"},
+                {"value": "out", "label": "Out of sample"},
             ],
         ),
     ]

@@ -1,22 +1,27 @@
 """The controls that all pages share, and their translation into Settings."""
 
+import time
+from base64 import b64decode
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import dash_mantine_components as dmc
 import numpy as np
-from dash import ALL, Dash, Input, Output, State, ctx, html
+from dash import ALL, Dash, Input, Output, State, ctx, dcc, html, no_update
 
 from mosaics.dashboard import access, catalog, characteristics, links
 from mosaics.dashboard.forecasts import MODELS
 from mosaics.dashboard.widgets import choices
 from mosaics.engine import InputError, Panel, Settings
 from mosaics.engine.data import months
-from mosaics.engine.settings import BACKTEST, MAX_DEPTH
+from mosaics.engine.settings import BACKTEST
+from mosaics.engine.tree.saved import PAPER_TREE, from_json
+from mosaics.engine.tree.steer import MAX_DEPTH
 
 _FIELDS = Settings.model_fields
 _MOST_SUGGESTED = 100
+_SELECTS = ("first_split", "signal", "net_of", "cost_column")  # which hold None when empty
 _REGIMES = {
     "none": "None",
     "macro": "Macro states",
@@ -48,6 +53,9 @@ _PRESET_RESETS = (
     "min_regime_months",
     "first_split",
     "train_start",
+    "steer",
+    "signal",
+    "net_of",
     *BACKTEST,
 )
 
@@ -87,7 +95,7 @@ def _as_shown(name: str, value: Any) -> Any:
         return list(map(str, value))
     if isinstance(value, bool) or (name in ("penalty", "largest") and value):
         return str(value).lower()
-    return "" if value is None and name != "first_split" else value
+    return "" if value is None and name not in _SELECTS else value
 
 
 def _shown(name: str) -> Any:
@@ -107,6 +115,10 @@ def _field(kind: Any, name: str, **props: Any) -> Any:
 
 def _choice(name: str, options: dict[str, str]) -> Any:
     return _field(dmc.Select, name, data=choices(options), allowDeselect=False)
+
+
+def _optional(name: str, placeholder: str) -> Any:
+    return _field(dmc.Select, name, placeholder=placeholder, searchable=True, clearable=True)
 
 
 def _slider(name: str, **props: Any) -> Any:
@@ -189,7 +201,7 @@ def layout() -> Any:
     more = [
         _choice("model", {"ridge": "Ridge", "ols": "OLS", "lasso": "Lasso"}),
         _field(dmc.TextInput, "penalty", debounce=True),
-        _choice("criterion", {"r2": "R² gap", "sharpe": "Sharpe-ratio gap"}),
+        _choice("criterion", {"r2": "R² gap", "sharpe": "Sharpe-ratio gap", "ic": "Rank IC gap"}),
         _field(
             dmc.MultiSelect,
             "split_on",
@@ -203,6 +215,26 @@ def layout() -> Any:
         _field(dmc.Select, "weights", searchable=True, allowDeselect=False),
         _field(dmc.NumberInput, "winsorize", min=0, max=0.49, step=0.005, **typed),
         _choice("demean", {"false": "No", "true": "Yes: less each month's mean"}),
+        _optional("net_of", "Nothing"),
+    ]
+    small: dict[str, Any] = {"variant": "light", "size": "compact-xs"}
+    steering = [
+        _field(
+            dmc.TagsInput,
+            "steer",
+            splitChars=[],
+            clearable=True,
+            placeholder="N3: ep <= 0.7",
+            className="many",
+        ),
+        dmc.Group(
+            [
+                dcc.Upload(dmc.Button("Apply a saved tree…", **small), id="saved-tree"),
+                dmc.Button("The paper's", id="paper-tree", **small),
+            ],
+            gap=4,
+            wrap="nowrap",
+        ),
     ]
     universe = [
         dmc.Group(
@@ -242,6 +274,7 @@ def layout() -> Any:
             for name in ("train_years", "refit_years")
         ),
         _choice("expanding", {"false": "Rolling", "true": "Expanding"}),
+        _optional("cost_column", "None"),
     ]
     return dmc.Stack(
         [
@@ -258,6 +291,7 @@ def layout() -> Any:
                 "characteristics", "Characteristics", "They predict returns and define splits."
             ),
             _picker("states", "Macro states", "They predict returns and define macro regimes."),
+            _optional("signal", "None: fit a model"),
             _choice("regimes", _REGIMES),
             _field(dmc.NumberInput, "n_regimes", min=2, max=16, **whole),
             _field(
@@ -283,6 +317,7 @@ def layout() -> Any:
                     dmc.Group(presets, gap=4, wrap="nowrap"),
                 ]
             ),
+            _folded("Steering", steering),
             _folded("Universe", universe),
             _folded("Backtest", backtest),
             _folded("BART study", study),
@@ -338,6 +373,17 @@ def _fresh(panel: Panel) -> dict[str, dict[str, Any]]:
         "split_on": {"data": both, "value": []},
         "regimes": {"data": regimes},
         "first_split": {"data": states, "value": None},
+        "signal": {"data": list(panel.columns), "value": None},
+        "cost_column": {"data": list(panel.columns), "value": None},
+        "net_of": {
+            "data": [
+                *panel.categories,
+                *(n for n in panel.columns if n not in panel.characteristics),
+            ],
+            "value": None,
+        },
+        "steer": {"value": []},
+        "criterion": {"value": _shown("criterion")},
         "weights": {
             "data": [*weights, {"group": "Variance in a column", "items": others}],
             "value": _shown("weights"),
@@ -402,6 +448,33 @@ def register(app: Dash) -> None:
             panel = catalog.open_panel(wanted["dataset"])
             return wanted | {"props": _fresh(panel), "simulated": bool(panel.truth)}
         return wanted | {"props": {}}
+
+    @app.callback(
+        Output("preset", "data", allow_duplicate=True),
+        Output("noticed", "data", allow_duplicate=True),
+        Output("saved-tree", "contents"),  # cleared, so that the same file can be chosen again
+        Input("saved-tree", "contents"),
+        Input("paper-tree", "n_clicks"),
+        State("dataset", "value"),
+        prevent_initial_call=True,
+    )
+    def apply_tree(upload: str | None, _: int, dataset: str) -> tuple[Any, ...]:
+        panel, own = catalog.open_panel(dataset), ctx.triggered_id == "saved-tree"
+        try:
+            content = (
+                b64decode((upload or "").rpartition(",")[2]) if own else PAPER_TREE.read_bytes()
+            )
+            settings = from_json(content, panel)
+            settings = settings if own else settings.changed(min_leaf=catalog.leaf_size(panel))
+            links.check(panel, settings)
+        except ValueError as error:
+            return no_update, {"text": str(error), "at": time.time()}, None
+        values = controls_of(settings, panel)
+        return (
+            {"props": {n: {"value": v} for n, v in values.items()}, "at": time.time()},
+            no_update,
+            None,
+        )
 
     @app.callback(
         Output("preset", "data"),

@@ -12,7 +12,7 @@ import pandas as pd
 from mosaics.dashboard.cache import Bundle, ResultCache
 from mosaics.dashboard.run import Run
 from mosaics.engine import Chance, Stability, Tree
-from mosaics.engine.evaluate.chance import Layer, best_r2, draw_r2, layers_of
+from mosaics.engine.evaluate.chance import Layer, best_value, draw_best, layers_of
 from mosaics.engine.evaluate.stability import Variation, plans, vary
 
 DRAWS = 99
@@ -27,7 +27,7 @@ class Slow:
     def chances(self, run: Run, tree: Tree) -> dict[Layer, Chance]:
         """The draws made so far, for each layer that the tree has."""
         return {
-            layer: Chance(layer, best_r2(tree, layer), tuple(chain(*self._draws(run, layer))))
+            layer: Chance(layer, best_value(tree, layer), tuple(chain(*self._draws(run, layer))))
             for layer in layers_of(tree)
         }
 
@@ -44,10 +44,10 @@ class Slow:
         """Go on with the `own` stretches of a layer's draws."""
         for stretch, draws in list(zip(_STRETCHES, self._draws(run, layer), strict=True))[own]:
             try:
-                for r2 in islice(
-                    draw_r2(tree, 0, layer, stretch.start + len(draws)), len(stretch) - len(draws)
+                for value in islice(
+                    draw_best(tree, 0, layer, stretch.start + len(draws)), len(stretch) - len(draws)
                 ):
-                    draws.append(r2)
+                    draws.append(value)
                     if time.monotonic() > until:
                         return
             finally:

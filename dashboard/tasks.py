@@ -15,7 +15,7 @@ from cachetools import LRUCache
 from mosaics.dashboard.cache import Bundle, ResultCache
 from mosaics.dashboard.evidence import Evidence
 from mosaics.dashboard.forecasts import Forecasts
-from mosaics.dashboard.result import Result, pack_tree, unpack_tree
+from mosaics.dashboard.result import Result, pack_tree, skill_tables, unpack_tree
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.slow import Slow
 from mosaics.engine import Backtest, Tree, grow
@@ -30,7 +30,7 @@ from mosaics.engine.forecast.study import unfold
 from mosaics.engine.settings import BACKTEST, STUDY
 from mosaics.engine.tree.grow import grow_sample
 
-NAMES = ("grow", "grow_windows", "test", "draw", "vary", "fit_months", "study")
+NAMES = ("grow", "score", "grow_windows", "test", "draw", "vary", "fit_months", "study")
 _SHOW_EVERY = 3.0  # seconds, at least, between a running study's results
 
 
@@ -48,6 +48,9 @@ class Tasks:
         if (result := self.cached(run)) is None:
             return None
         return self._kept(run.backtest_key, lambda bundle: Evidence(result, **bundle))
+
+    def cached_skill(self, run: Run) -> Bundle | None:
+        return self._kept(f"{run.key}/skill", dict)
 
     def cached_forecasts(self, run: Run) -> Forecasts | None:
         """The study as far as it has come."""
@@ -71,6 +74,9 @@ class Tasks:
 
     def grow(self, run: Run) -> None:
         self._result(run)
+
+    def score(self, run: Run) -> None:
+        self.cache.put(f"{run.key}/skill", skill_tables(self.tree(run)))
 
     def grow_windows(self, run: Run, part: int, parts: int) -> None:
         for number, sample in list(enumerate(self._windows(run)))[part::parts]:

@@ -35,11 +35,36 @@ def evidence_sentence(evidence: Evidence) -> str:
         )
     else:
         verdict = "the mosaic holds out of sample"
+    whose = evidence.result.tree.settings.signal or "one global model"
     return (
-        f"{opening} {verdict}: one global model has an R² of {percent(row['high'])} in High and "
-        f"{percent(row['low'])} in Low, a gap of {number(100 * row['gap'], 1)} points "
+        f"{opening} {verdict}: {whose} has an {evidence.result.label} of {percent(row['high'])} in "
+        f"High and {percent(row['low'])} in Low, a gap of {number(100 * row['gap'], 1)} points "
         f"(95% interval {_interval(row)})."
     )
+
+
+def signal_sentence(result: Result, skill: dict[str, pd.DataFrame]) -> str:
+    whose = result.tree.settings.signal or "the tree's forecast"
+    opening, table = f"{market(result)} {whose}", skill["skill"]
+    suffix, when = ("_oos", "out of sample") if result.tested else ("", "in sample")
+    ics = [
+        f"{percent(row['ic' + suffix])} (t = {number(row['ic_t' + suffix], 1)})"
+        + f" in regime {row['regime']}" * result.has_regimes
+        for _, row in table[table["group"] == "All"].head(3).iterrows()
+    ]
+    said = f"{opening} has a rank IC {when} of {', '.join(ics)}"
+    for _, row in skill["skill_spread"].head(1).iterrows():
+        better = (
+            f"{'better' if row['gap'] > 0 else 'worse'} in High than in Low"
+            if row["lower"] * row["upper"] > 0
+            else "not clearly differ between High and Low"
+        )
+        who = "it" if result.tree.settings.signal else "one global model"
+        said += (
+            f"; {who} does {better} ({percent(row['high'])} against "
+            f"{percent(row['low'])}; the gap's 95% interval is {_interval(row)} points)"
+        )
+    return f"{said}."
 
 
 def portfolios_sentence(evidence: Evidence, trading: Trading) -> str:
@@ -53,12 +78,13 @@ def portfolios_sentence(evidence: Evidence, trading: Trading) -> str:
     row = leads.iloc[-1]
     whose = {"High": "of High stocks", "Aggregate": "of all stocks"}.get(*[row["portfolio"]] * 2)
     when = "out of sample" if trading.sample == "out" else "in sample, which flatters it"
+    own = " and each stock's own" * ("own_cost" in evidence.returns)
     significant = row["p_value"] < 0.05
     sign = "positive" if row["alpha"] > 0 else "negative"
     return (
         f"{opening} the {kind} portfolio {whose}{' among large caps' * (trading.stocks != 'all')} "
         f"returned {percent(row['avg'], 2)} a month {when}, after costs of {trading.cost:g} basis "
-        f"points, with a Sharpe ratio of {number(row['sharpe'])}; its CAPM alpha is "
+        f"points{own}, with a Sharpe ratio of {number(row['sharpe'])}; its CAPM alpha is "
         f"{f'significantly {sign}' if significant else 'not significant'} "
         f"({percent(row['alpha'], 2)}, t = {number(row['t'], 1)})."
     )
@@ -81,7 +107,7 @@ def about_backtest(evidence: Evidence) -> str:
 def summary(run: Run, result: Result) -> dict[str, Any]:
     """What the browser keeps of a run, to list it and to set it beside another."""
     leaves, root = result.leaves, result.tree.nodes.iloc[0]
-    best, settings = leaves.loc[leaves["r2"].idxmax()], {"Data set": run.dataset}
+    best, settings = leaves.loc[leaves[result.measure].idxmax()], {"Data set": run.dataset}
     for name, value in run.settings.model_dump(exclude_defaults=True).items():
         text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
         settings[Settings.model_fields[name].title or name] = text
@@ -89,7 +115,9 @@ def summary(run: Run, result: Result) -> dict[str, Any]:
         "Leaves": str(len(leaves)),
         "Root's split": "none" if root["leaf"] else str(Split(root["variable"], root["cut"])),
         "Best leaf": best["rule"],
-        "Its R² in | out of sample": f"{percent(best['r2'], 2)} | {percent(best['r2_oos'], 2)}",
+        f"Its {result.label} in | out of sample": " | ".join(
+            percent(best[result.measure + s], 2) for s in ("", "_oos")
+        ),
     }
     return {"key": run.backtest_key, "settings": settings, "figures": figures}
 
@@ -97,9 +125,10 @@ def summary(run: Run, result: Result) -> dict[str, Any]:
 def backtest_figures(evidence: Evidence) -> dict[str, str]:
     table, figures = evidence.accuracy, {}
     table = table[table["stocks"] == "all"]
-    own = table[table["model"] == evidence.result.tree.settings.model]
+    own = table[table["model"].isin([evidence.result.tree.settings.model, "signal"])]
+    value = "r2_oos" if evidence.result.measure == "r2" else "ic_oos"
     for row in own[(own["forecast"] == "leaves") | (own["group"] == "Global")].itertuples():
-        figures[f"Backtest R²: {row.group}"] = percent(row.r2_oos, 2)
+        figures[f"Backtest {evidence.result.label}: {row.group}"] = percent(getattr(row, value), 2)
     for _, row in evidence.backtest_spread.head(1).iterrows():
         figures["High less Low, points"] = f"{number(100 * row['gap'], 1)} ({_interval(row)})"
     if evidence.tested:

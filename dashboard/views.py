@@ -16,6 +16,7 @@ from flask_caching import Cache
 
 from mosaics.dashboard import access, export
 from mosaics.dashboard.figures.style import View
+from mosaics.dashboard.result import Result
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.engine import InputError
@@ -23,7 +24,7 @@ from mosaics.engine import InputError
 # Each field of View: the control that holds it, and how to read that.
 _VIEW: dict[str, tuple[Input, Callable[[Any], Any]]] = {
     "dark": (Input("theme", "computedColorScheme"), lambda scheme: scheme == "dark"),
-    "value": (Input("value", "value"), lambda value: "r2_oos" if value == "r2_oos" else "r2"),
+    "later": (Input("value", "value"), lambda value: value == "out"),
     "regime": (Input("regime", "value"), int),
     "selected": (Input("selected", "value"), lambda node: node),
     "folded": (Input("folded", "data"), lambda nodes: tuple(nodes or ())),
@@ -102,7 +103,7 @@ class Views:
             if view.get("regime", 0) > len(result.tree.regimes):
                 view["regime"] = 0
             if not result.tested:
-                view["value"] = "r2"
+                view["later"] = False
             return make(run, self._subject(run), View(**view), *values[len(fields) :])
 
     def figure(
@@ -117,13 +118,13 @@ class Views:
                 self._figures.set(key, figure := _plain(draw(result, view, *extra)))
             return _sized(figure)
 
-        self.bind(name, _graph_outputs(name), make, f"dark {uses}", extra)
+        self.bind(name, graph_outputs(name), make, f"dark {uses}", extra)
 
     def changing_figure(
         self, name: str, draw: Callable[..., go.Figure], extra: Sequence[Input] = ()
     ) -> None:
         """As `figure`, with `draw(run, result, view, *extra)`, for what is still filling in."""
-        self.bind(name, _graph_outputs(name), lambda *a: _sized(_plain(draw(*a))), "dark", extra)
+        self.bind(name, graph_outputs(name), lambda *a: sized(draw(*a)), "dark", extra)
 
     def grid(
         self,
@@ -138,13 +139,27 @@ class Views:
             properties = fill(*arguments)
             return [properties[prop] for prop in _GRID_PROPERTIES]
 
-        self.bind(
-            name, [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES], make, uses, extra
-        )
+        self.bind(name, grid_outputs(name), make, uses, extra)
 
 
-def _graph_outputs(name: str) -> list[Output]:
+def selected_node(result: Result, selected: str | None) -> pd.Series:
+    nodes = result.labelled(result.tree.nodes)
+    if not (found := nodes["id"] == selected).any():
+        raise PreventUpdate
+    return nodes[found].iloc[0]
+
+
+def graph_outputs(name: str) -> list[Output]:
     return [Output({"graph": name}, prop) for prop in ("figure", "style")]
+
+
+def grid_outputs(name: str) -> list[Output]:
+    return [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES]
+
+
+def sized(figure: go.Figure) -> tuple[Any, ...]:
+    """What fills `graph_outputs`."""
+    return _sized(_plain(figure))
 
 
 def _plain(figure: go.Figure) -> dict[str, Any]:

@@ -101,7 +101,10 @@ class _Poll:
                 self._show_regimes(run.regime_layer, layer)
             return None
         chances = self._show_tree(run, result)
-        if request["page"] not in _OF_TREE and not self._show_backtest(run):
+        if request["page"] == "signal":
+            if not self._show_skill(run, result):
+                return None
+        elif request["page"] not in _OF_TREE and not self._show_backtest(run):
             return None
         return self._fill_in(run, chances)
 
@@ -156,6 +159,15 @@ class _Poll:
         self.status["summary"] = verdicts.summary(run, result)
         self.stores["run"] = run.for_browser()
         return chances
+
+    def _show_skill(self, run: Run, result: Result) -> bool:
+        service = self._service
+        skill = self._await(lambda: service.tasks.cached_skill(run), lambda: service.scoring(run))
+        if skill is not None:
+            self.status["sentence"]["signal"] = verdicts.signal_sentence(result, skill)
+            self.status |= {"about": words.about_run(result), "notes": result.tree.notes}
+            self.stores["later"] = {"skill": run.for_browser()}
+        return skill is not None
 
     def _show_backtest(self, run: Run) -> bool:
         service = self._service
@@ -236,8 +248,10 @@ def _marks(result: Result, chances: words.Chances) -> dict[str, Any]:
     regimes, within, level = result.tree.regimes, [], None
     if found := words.settled(chances, "regimes"):
         level = round(found.level, 4)
-        within += [node_id(0, n) for n in regimes["node"][regimes["r2"] <= found.level]]
+        within += [node_id(0, n) for n in regimes["node"][regimes[result.measure] <= found.level]]
     if found := words.settled(chances, "leaves"):
-        within += result.labelled(result.leaves[result.leaves["r2"] <= found.level])["id"].tolist()
+        within += result.labelled(result.leaves[result.leaves[result.measure] <= found.level])[
+            "id"
+        ].tolist()
     settled = [layer for layer in chances if words.settled(chances, layer)]
     return {"within": within, "level": level, "settled": settled}

@@ -1,6 +1,7 @@
 """The sentences that say what was found."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
@@ -34,16 +35,26 @@ def rule_in_words(result: Result, regime: int, node: int) -> str:
     parts = []
     for name, where in rule_phrases(tree.conditions(node, regime), states).items():
         meaning = characteristics.meaning(name, macro=name in states)
-        parts.append(f"{meaning} ({name}) {where}" if meaning else f"{name} {where}")
+        parts.append(f"{meaning} ({name}) {where}" if meaning else f"{name} {where}".strip())
     listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
     rule = tree.regimes["rule"].iloc[regime - 1]
     when = f", in regime {regime} ({rule})" if result.has_regimes else ""
     return f"Stocks with {listed}{when}." if parts else f"All stocks{when}."
 
 
-def _both(row: pd.Series) -> str:
-    later = "" if pd.isna(row["r2_oos"]) else f" and {percent(row['r2_oos'])} out of sample"
-    return f"an R² of {percent(row['r2'])} in sample{later}"
+def in_and_out(result: Result, row: Any, within_chance: bool) -> list[str]:
+    """Two lines for a node's or a regime's hover text."""
+    own, later = (percent(row[result.measure + suffix], 2) for suffix in ("", "_oos"))
+    return [
+        f"{result.label} in sample {own}{' (within chance)' * within_chance}",
+        f"{result.label} out of sample {later}",
+    ]
+
+
+def _both(result: Result, row: pd.Series) -> str:
+    own, later = row[result.measure], row[f"{result.measure}_oos"]
+    then = "" if pd.isna(later) else f" and {percent(later)} out of sample"
+    return f"an {result.label} of {percent(own)} in sample{then}"
 
 
 def _against(chance: Chance | None) -> str:
@@ -60,15 +71,19 @@ def market(of: Result | Panel) -> str:
 
 def mosaic_sentence(result: Result, chances: Chances) -> str:
     leaves = result.leaves
-    best = leaves.loc[leaves["r2"].idxmax()]
-    found = f"{_both(best)}{_against(settled(chances, 'leaves'))}"
+    best = leaves.loc[leaves[result.measure].idxmax()]
+    found = f"{_both(result, best)}{_against(settled(chances, 'leaves'))}"
     if len(leaves) == 1:
-        return f"{market(result)} the tree has no split: one model of all stocks has {found}."
+        return f"{market(result)} the tree has no split: all stocks together have {found}."
     where = "all stocks" if best["node"] == 1 else f"the stocks with {best['rule']}"
     when = f" in regime {best['regime']}" if result.has_regimes else ""
-    return (
-        f"{market(result)}, {where}{when} are the most predictable, with {found}; {_held(result)}."
+    signal = result.tree.settings.signal
+    claim = (
+        f"{signal} works best among {where}{when}"
+        if signal
+        else f"{where}{when} are the most predictable"
     )
+    return f"{market(result)}, {claim}, with {found}; {_held(result)}."
 
 
 def _held(result: Result) -> str:
@@ -89,15 +104,18 @@ def regime_sentence(result: Result, chances: Chances) -> str:
     regimes = result.tree.regimes
     if not result.has_regimes:
         return (
-            f"{market(result)}, all months taken as one regime have {_both(regimes.iloc[0])}; "
-            "choose a kind of regime in the sidebar to see when it is higher."
+            f"{market(result)}, all months taken as one regime have "
+            f"{_both(result, regimes.iloc[0])}; choose a kind of regime in the sidebar to see when "
+            "it is higher."
         )
-    best, worst = (regimes.loc[i] for i in (regimes["r2"].idxmax(), regimes["r2"].idxmin()))
+    best, worst = (
+        regimes.loc[i] for i in (regimes[result.measure].idxmax(), regimes[result.measure].idxmin())
+    )
     return (
         f"{market(result)}, returns are most predictable in regime {best['regime']} "
-        f"({best['rule']}; {best['months']} training months), with {_both(best)}"
+        f"({best['rule']}; {best['months']} training months), with {_both(result, best)}"
         f"{_against(settled(chances, 'regimes'))}; "
-        f"regime {worst['regime']} ({worst['rule']}) has {_both(worst)}."
+        f"regime {worst['regime']} ({worst['rule']}) has {_both(result, worst)}."
     )
 
 

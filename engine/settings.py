@@ -18,14 +18,14 @@ from mosaics.engine.checked import Checked, listed
 from mosaics.engine.data import months
 from mosaics.engine.data.universe import Condition
 from mosaics.engine.errors import InputError
+from mosaics.engine.tree.steer import MAX_DEPTH, Steer
 
 MODELS = ("ridge", "ols", "lasso")
 TUNINGS = ("cv", "cv-shared")
-MAX_DEPTH = 10
 MAX_CUTS = 19
-LISTS = ("predictors", "split_on", "cuts", "periods", "where", "rivals")
+LISTS = ("predictors", "split_on", "cuts", "periods", "where", "rivals", "steer")
 FILTERS = ("first_month", "last_month", "min_age", "where", "largest")
-BACKTEST = ("train_years", "refit_years", "expanding")  # which a single tree ignores
+BACKTEST = ("train_years", "refit_years", "expanding", "cost_column")  # which one tree ignores
 STUDY = ("scheme", "lookback", "rivals", "n_trees", "sweeps")  # and a backtest too
 
 
@@ -82,6 +82,11 @@ def _in_order(rivals: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(name for name in get_args(Rival) if name in rivals)
 
 
+def _steers(texts: tuple[str, ...]) -> tuple[str, ...]:
+    """The last word on a node holds."""
+    return tuple({steer.place: str(steer) for steer in map(Steer.parse, texts)}.values())
+
+
 Rival = Literal["ols", "nn3", "group_lasso", "influential"]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(listed), AfterValidator(lambda v: tuple(sorted(set(v))))
@@ -89,6 +94,11 @@ Names = Annotated[
 Conditions = Annotated[
     tuple[Annotated[str, AfterValidator(lambda text: str(Condition.parse(text)))], ...],
     BeforeValidator(listed),
+]
+Steers = Annotated[
+    tuple[Annotated[str, AfterValidator(lambda text: str(Steer.parse(text)))], ...],
+    BeforeValidator(listed),
+    AfterValidator(_steers),
 ]
 Month = Annotated[str, BeforeValidator(_month)]
 Periods = Annotated[tuple[Annotated[str, AfterValidator(_period)], ...], BeforeValidator(listed)]
@@ -134,6 +144,18 @@ class Settings(Checked):
         title="Most leaves",
         description="Stop a tree once it has this many leaves.",
     )
+    steer: Steers = Field(
+        default=(),
+        max_length=2**14,
+        title="Steer",
+        description="What to do at a node, whatever the depth and leaf size: 'N3: ep <= 0.7', "
+        "'N3: sector = Energy', 'N6: stop' or 'N6: grow'. 'R2 N3: …' holds in regime 2 alone.",
+    )
+    signal: str | None = Field(
+        default=None,
+        title="Signal",
+        description="A column to take as the forecast, in place of any model.",
+    )
     model: Annotated[Any, AfterValidator(_model)] = Field(
         default="ridge",
         title="Model",
@@ -145,11 +167,12 @@ class Settings(Checked):
         description="cv tunes one penalty for characteristics and one for macro states on the two "
         "halves of the training months; cv-shared tunes one for both; a number fixes it.",
     )
-    criterion: Literal["r2", "sharpe"] = Field(
+    criterion: Literal["r2", "sharpe", "ic"] = Field(
         default="r2",
         title="Criterion",
-        description="Split where the two sides differ most in R², or in the Sharpe ratio of their "
-        "forecast-weighted portfolios.",
+        description="Split where the two sides differ most in R² (r2), in the Sharpe ratio of "
+        "their forecast-weighted portfolios (sharpe), or in the rank correlation of forecast and "
+        "return (ic).",
     )
     weights: str = Field(
         default="volatility",
@@ -168,6 +191,12 @@ class Settings(Checked):
         default=False,
         title="Relative returns",
         description="Take each month's mean return out of the target.",
+    )
+    net_of: str | None = Field(
+        default=None,
+        title="Returns net of",
+        description="A category such as sector: each return loses its category's mean that month, "
+        "in fits and portfolios alike.",
     )
     train_start: Month | None = Field(
         default=None,
@@ -268,6 +297,12 @@ class Settings(Checked):
         title="Backtest window",
         description="Keep every earlier month in each backtest window, in place of rolling on.",
     )
+    cost_column: str | None = Field(
+        default=None,
+        title="Each stock's own cost",
+        description="A column of one-way costs, as decimals of the value traded. The backtest's "
+        "portfolios pay it on top of any other cost.",
+    )
     scheme: Literal["months", "years", "fixed"] = Field(
         default="months",
         title="Average the fits of",
@@ -313,13 +348,27 @@ class Settings(Checked):
         if self.first_split and self.regimes != "macro":
             raise ValueError("first_split applies only with regimes='macro'.")
         if self.criterion == "sharpe" and not self.linear:
-            raise ValueError("criterion='sharpe' needs model 'ridge', 'ols' or 'lasso'.")
+            raise ValueError(
+                "criterion='sharpe' needs model 'ridge', 'ols' or 'lasso', and no signal."
+            )
+        if not isinstance(self.model, str) and self.paired:
+            raise ValueError("A scikit-learn model takes no signal, and needs criterion='r2'.")
         return self
 
     @property
     def linear(self) -> bool:
-        """Whether the model is one of the three that are fitted from moments."""
-        return isinstance(self.model, str)
+        """Whether forecasts come from one of the three models that are fitted from moments."""
+        return isinstance(self.model, str) and not self.signal
+
+    @property
+    def paired(self) -> bool:
+        """Whether a split's two sides are scored on one forecast, and not refitted."""
+        return bool(self.signal) or self.criterion == "ic"
+
+    @property
+    def measure(self) -> str:
+        """The column of `tree.nodes` that ranks the leaves."""
+        return "pooled_ic" if self.criterion == "ic" else "r2"
 
     @property
     def layered(self) -> bool:
@@ -332,4 +381,5 @@ class Settings(Checked):
         named = [
             f"{name} {v}" for name in FILTERS if name != "where" and (v := getattr(self, name))
         ]
-        return "; ".join([*named, *self.where])
+        net = [f"returns net of {self.net_of}"] * bool(self.net_of)
+        return "; ".join([*named, *self.where, *net])

@@ -21,14 +21,18 @@ _MOST_VARIABLES, _HEIGHT = 24, 340
 
 
 def spread_figure(evidence: Evidence, view: View = View()) -> go.Figure:  # noqa: B008
-    table = evidence.backtest_spread
+    return gap_figure(evidence.result, view, evidence.backtest_spread)
+
+
+def gap_figure(result: Result, view: View, table: pd.DataFrame) -> go.Figure:
+    """High less Low, with its interval."""
     if table.empty:
-        return style.blank(evidence.result, view, "This needs two leaves and a year out of sample.")
+        return style.blank(result, view, "This needs two leaves and a year out of sample.")
     dots = {
         "type": "scatter",
         "mode": "markers+text",
         "x": table["gap"].tolist(),
-        "y": table["forecast"].map(_FORECASTS).tolist(),
+        "y": [text(result.tree.settings.signal or _FORECASTS[name]) for name in table["forecast"]],
         "text": [
             f"High {percent(r.high, 2)} − Low {percent(r.low, 2)} = <b>{percent(r.gap, 2)}</b>"
             for r in table.itertuples()
@@ -49,7 +53,7 @@ def spread_figure(evidence: Evidence, view: View = View()) -> go.Figure:  # noqa
     low, high = min(table["lower"].min(), 0), max(table["upper"].max(), 0)
     room = 0.2 * (high - low)
     return style.figure(
-        evidence.result,
+        result,
         view,
         [dots],
         xaxis={"tickformat": "~%", "range": [low - room, high + room], "zerolinewidth": 2},
@@ -64,7 +68,7 @@ def leaf_scatter(
     """A dot for each leaf of each window, sized by its rows. Each axis is a column and a title."""
     leaves, traces = evidence.window_leaves.dropna(subset=[x[0], y[0]]), []
     if leaves.empty:
-        return style.blank(evidence.result, view, "No leaf has months out of sample.", _HEIGHT)
+        return style.blank(evidence.result, view, "No leaf has these values.", _HEIGHT)
     for group in GROUPS:
         own = leaves[leaves["group"] == group]
         traces.append(
@@ -98,10 +102,11 @@ def leaf_scatter(
 
 
 def persistence_figure(evidence: Evidence, view: View = View()) -> go.Figure:  # noqa: B008
-    low, high = evidence.window_leaves["r2"].agg(["min", "max"])
+    measure, label = evidence.result.measure, evidence.result.label
+    low, high = evidence.window_leaves[measure].agg(["min", "max"])
     line = {"color": view.line, "dash": "dot", "width": 1}
     equal = {"type": "line", "x0": low, "y0": low, "x1": high, "y1": high, "line": line}
-    axes = ("r2", "R² in sample"), ("r2_oos", "R² in the months that follow")
+    axes = (measure, f"{label} in sample"), (f"{measure}_oos", f"{label} in the months that follow")
     return leaf_scatter(evidence, view, *axes, shapes=[equal])
 
 
@@ -129,7 +134,7 @@ def chance_figure(result: Result, view: View, chances: Chances) -> go.Figure:
         result,
         view,
         [bars],
-        xaxis={"tickformat": "~%", "title": {"text": "The best leaf's R² in sample"}},
+        xaxis={"tickformat": "~%", "title": {"text": f"The best leaf's {result.label} in sample"}},
         yaxis={"title": {"text": f"Of {len(found.draws)} draws"}},
         shapes=[upright | {"x0": x, "x1": x, "line": {"color": c}} for x, _, c, _ in marks],
         annotations=[
@@ -141,6 +146,8 @@ def chance_figure(result: Result, view: View, chances: Chances) -> go.Figure:
 
 
 def gains_figure(evidence: Evidence, view: View = View()) -> go.Figure:  # noqa: B008
+    if evidence.result.tree.settings.signal:
+        return style.blank(evidence.result, view, "A signal is the same forecast in every leaf.")
     if not evidence.tested:
         return style.blank(evidence.result, view, "No month is out of sample.")
     gains = monthly_gains(evidence.losses).fillna(0).cumsum()

@@ -21,7 +21,7 @@ def deciles_figure(result: Result, view: View, first: str, second: str) -> go.Fi
     )
     traces, layout = [], {}
     for i, (rows, columns, across, up) in enumerate(panels):
-        table = decile_map(tree, rows, columns, view.value, view.regime)
+        table = decile_map(tree, rows, columns, view.value(result), view.regime)
         n = str(i + 1) if i else ""
         traces.append(
             {
@@ -35,9 +35,8 @@ def deciles_figure(result: Result, view: View, first: str, second: str) -> go.Fi
                 "xgap": 1,
                 "ygap": 1,
                 "hoverongaps": False,
-                "hovertemplate": "%{x}, decile %{y}<br>mean leaf R² %{z:.2%}<extra></extra>"
-                if columns is None
-                else "deciles %{x} and %{y}<br>mean leaf R² %{z:.2%}<extra></extra>",
+                "hovertemplate": ("deciles %{x} and %{y}" if columns else "%{x}, decile %{y}")
+                + f"<br>mean leaf {result.label} %{{z:.2%}}<extra></extra>",
             }
         )
         plain = {"showgrid": False, "zeroline": False, "fixedrange": True}

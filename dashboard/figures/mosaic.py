@@ -8,13 +8,13 @@ import plotly.graph_objects as go
 from mosaics.dashboard.figures import style
 from mosaics.dashboard.figures.style import Scale, View, band, millis, note, text
 from mosaics.dashboard.result import Result
-from mosaics.dashboard.words import percent
+from mosaics.dashboard.words import in_and_out
 from mosaics.engine.data import months
 from mosaics.engine.evaluate.planted import strong_months
 
 
 def mosaic_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B008
-    """Each month's assets, stacked by leaf from the lowest in-sample R² to the highest."""
+    """Each month's assets, stacked by leaf from the least predictable to the most."""
     scale, traces = Scale.of(result), []
     leaves = result.labelled(result.leaves, view.regime)
     for regime, table in leaves.groupby("regime"):
@@ -25,7 +25,7 @@ def mosaic_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
         shares[:, -1] = shares[:, -2]  # a step ends where the next month would begin
         shares /= shares.sum(axis=0).clip(min=1)
         for leaf in table[::-1].to_dict("records"):
-            chance = " (within chance)" * (leaf["id"] in view.within_chance)
+            lines = in_and_out(result, leaf, leaf["id"] in view.within_chance)
             chosen = leaf["id"] == view.selected
             traces.append(
                 {
@@ -36,13 +36,13 @@ def mosaic_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
                     "dx": style.MONTH_MS,
                     "y": shares[leaf["node"]],
                     "meta": leaf["id"],
-                    "fillcolor": style.SELECTED if chosen else scale.colour(leaf[view.value]),
+                    "fillcolor": style.SELECTED
+                    if chosen
+                    else scale.colour(leaf[view.value(result)]),
                     "line": {"shape": "hv", "width": 0.35, "color": "rgba(255,255,255,0.55)"},
                     "hoveron": "fills",
                     "hoverinfo": "text",
-                    "text": f"<b>{leaf['name']}</b>: {text(leaf['rule'])}<br>"
-                    f"R² in sample {percent(leaf['r2'], 2)}{chance}<br>"
-                    f"R² out of sample {percent(leaf['r2_oos'], 2)}",
+                    "text": "<br>".join([f"<b>{leaf['name']}</b>: {text(leaf['rule'])}", *lines]),
                 }
             )
     return style.figure(

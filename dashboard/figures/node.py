@@ -16,6 +16,8 @@ _HEIGHT, _BARS_IN_VIEW = 215, 12
 
 def coefficients_figure(result: Result, view: View, regime: int, node: int) -> go.Figure:
     """Monthly return for one standard deviation of each predictor, largest first; pan for more."""
+    if result.tree.settings.signal:
+        return style.blank(result, view, "A signal is not fitted.", _HEIGHT)
     own, root = (result.tree.coefficients.loc[regime, n] for n in (node, 1))
     slopes = own.drop(INTERCEPT).abs().sort_values(ascending=False, kind="stable")
     order = [INTERCEPT, *slopes.index]
@@ -99,4 +101,33 @@ def growth_figure(result: Result, view: View, regime: int, node: int) -> go.Figu
         showlegend=True,
         legend={"x": 0, "y": 1, "font": {"size": 11}, "bgcolor": "rgba(0,0,0,0)"},
         **layout,
+    )
+
+
+def stock_figure(result: Result, view: View, history: pd.DataFrame) -> go.Figure:
+    """A bar for each of a stock's months, at its leaf's R² or IC."""
+    nodes = result.labelled(result.tree.nodes)
+    own = history[["month", "regime", "node"]].merge(nodes, how="left")
+    month, values = own["month"].array.asi8, own[view.value(result)]
+    bars = {
+        "type": "bar",
+        "x": millis(month),
+        "offset": 0,
+        "width": millis(month + 1) - millis(month),
+        "y": values.to_numpy(np.float32),
+        "customdata": own["id"].tolist(),
+        "hovertext": (own["name"] + " (" + own["group"] + ")").tolist(),
+        "hovertemplate": "%{x|%b %Y}: %{hovertext}, %{y:.2%}<extra></extra>",
+        "marker": {
+            "color": values.map(style.Scale.of(result).colour).tolist(),
+            "line": {"width": 0},
+        },
+    }
+    return style.figure(
+        result,
+        view,
+        [bars],
+        xaxis={"type": "date", "showgrid": False},
+        yaxis={"tickformat": "~%", "title": {"text": f"Its leaf's {result.label}"}},
+        height=290,
     )

@@ -10,7 +10,7 @@ from mosaics.dashboard.figures import style
 from mosaics.dashboard.figures.mosaic import time_layout
 from mosaics.dashboard.figures.style import Scale, View, band, millis, note, text
 from mosaics.dashboard.result import Result, node_id
-from mosaics.dashboard.words import percent
+from mosaics.dashboard.words import in_and_out, percent
 from mosaics.engine.data import months
 from mosaics.engine.data.history import EVENTS
 
@@ -41,35 +41,34 @@ def timeline_figure(result: Result, view: View = View(), level: float | None = N
     spells = spells[spells["regime"] == view.regime] if view.regime else spells
     start, stop = millis(spells["first"].array.asi8), millis(spells["last"].array.asi8 + 1)
     marked = [node_id(0, node) in view.within_chance for node in spells["node"]]
-    in_sample = view.value == "r2"
+    in_sample = not view.later
     bars = {
         "type": "bar",
         "x": start,
         "offset": 0,
         "width": stop - start,
-        "y": spells[view.value].to_numpy(),
+        "y": spells[view.value(result)].to_numpy(),
         "showlegend": False,
         "customdata": [node_id(0, node) for node in spells["node"]],
         "text": [f"R{r}{'†' * m}" for r, m in zip(spells["regime"], marked, strict=True)],
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
-        "textfont": {"color": [scale.ink(value) for value in spells[view.value]]},
+        "textfont": {"color": [scale.ink(value) for value in spells[view.value(result)]]},
         "marker": {
-            "color": [scale.colour(value) for value in spells[view.value]],
+            "color": [scale.colour(value) for value in spells[view.value(result)]],
             "line": {"color": view.line, "width": 0.6},
         },
         "hoverinfo": "text",
         "hovertext": [
             f"<b>Regime {s.regime}</b>: {text(s.rule)}<br>{s.first} to {s.last}<br>"
-            f"R² in sample {percent(s.r2, 2)}{' (within chance)' * m}<br>"
-            f"R² out of sample {percent(s.r2_oos, 2)}"
+            + "<br>".join(in_and_out(result, s._asdict(), m))
             for s, m in zip(spells.itertuples(), marked, strict=True)
         ],
     }
     traces = [bars, scale.legend | {"showlegend": False}]
     # The best and worst leaf are chosen in sample, whichever R² is shown.
-    ends = result.leaves.groupby("regime")[view.value]
+    ends = result.leaves.groupby("regime")[view.value(result)]
     for name, values, colour in (
         ("best leaf", ends.first(skipna=False), view.ink),
         ("worst leaf", ends.last(skipna=False), style.NEGATIVE),
@@ -116,7 +115,7 @@ def timeline_figure(result: Result, view: View = View(), level: float | None = N
             "tickformat": "~%",
             "fixedrange": True,
             "autorangeoptions": {"include": scale.top * (1.3 if events else 1)},
-            "title": {"text": "R² in sample" if in_sample else "R² out of sample"},
+            "title": {"text": f"{result.label} {'in' if in_sample else 'out of'} sample"},
         },
         height=380,
         hovermode="closest",
@@ -178,7 +177,7 @@ def states_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
 def spells_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B008
     """How long each visit to each regime lasted."""
     spells, scale = (
-        result.tree.spells.merge(result.tree.regimes[["regime", view.value]]),
+        result.tree.spells.merge(result.tree.regimes[["regime", view.value(result)]]),
         Scale.of(result),
     )
     spells = (spells[spells["regime"] == view.regime] if view.regime else spells).sort_values(
@@ -194,7 +193,7 @@ def spells_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
         "marker": {
             "size": 13,
             "opacity": 0.85,
-            "color": [scale.colour(value) for value in spells[view.value]],
+            "color": [scale.colour(value) for value in spells[view.value(result)]],
             "line": {"color": view.ink, "width": 0.7},
         },
     }

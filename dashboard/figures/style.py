@@ -1,4 +1,4 @@
-"""What all figures share: the themes, and the one colour scale for R²."""
+"""What all figures share: the themes, and the one colour scale for R² or IC."""
 
 import html
 import math
@@ -67,12 +67,16 @@ class View:
     """How a result is being looked at."""
 
     dark: bool = False
-    value: str = "r2"  # or r2_oos: what the colours show
+    later: bool = False  # whether colours show values out of sample
     regime: int = 0  # 0 for all
     selected: str | None = None
     folded: tuple[str, ...] = ()
     within_chance: tuple[str, ...] = ()
     truth: bool = False
+
+    def value(self, result: Result) -> str:
+        """The column that colours show."""
+        return result.measure + "_oos" * self.later
 
     @property
     def ink(self) -> str:
@@ -96,11 +100,12 @@ class Scale:
     """Zero to `top`, and a third as far below zero. Values beyond take the end colours."""
 
     top: float
+    label: str
 
     @classmethod
     def of(cls, result: Result) -> "Scale":
-        best = result.tree.nodes["r2"].max()
-        return cls(max(math.ceil(200 * best) / 200, 0.005))
+        best = result.tree.nodes[result.measure].max()
+        return cls(max(math.ceil(200 * best) / 200, 0.005), result.label)
 
     def rgb(self, value: float) -> tuple[int, ...]:
         if pd.isna(value):
@@ -120,7 +125,12 @@ class Scale:
         stops = [
             [s, "rgb({},{},{})".format(*c)] for s, c in zip(_STOPS.tolist(), _COLOURS, strict=True)
         ]
-        bar = {"thickness": 10, "outlinewidth": 0, "tickformat": "~%", "title": {"text": "R²"}}
+        bar = {
+            "thickness": 10,
+            "outlinewidth": 0,
+            "tickformat": "~%",
+            "title": {"text": self.label},
+        }
         size = {"lenmode": "pixels", "len": 220, "y": 1, "yanchor": "top"}
         return {
             "colorscale": stops,

@@ -1,5 +1,6 @@
 """The tree (the paper's Figures 3 and 6), drawn left to right so that 32 leaves stay readable."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -7,7 +8,7 @@ import plotly.graph_objects as go
 
 from mosaics.dashboard.figures.style import PLANTED, SELECTED, Scale, View, figure, text
 from mosaics.dashboard.result import Result, node_id
-from mosaics.dashboard.words import percent
+from mosaics.dashboard.words import in_and_out, percent
 from mosaics.engine.tree.rules import Split
 
 _ROW_PIXELS, _BOX = 27, 0.84  # a box's share of its column
@@ -72,23 +73,24 @@ def _place(
     return placed, rows - 0.8
 
 
-def _label(node: dict, within_chance: bool) -> str:
-    later = "" if pd.isna(node["r2_oos"]) else f" | {percent(node['r2_oos'])}"
-    values = f"{percent(node['r2'])}{'†' * within_chance}{later}"
+def _label(result: Result, node: dict, within_chance: bool) -> str:
+    own, later = node[result.measure], node[f"{result.measure}_oos"]
+    then = "" if pd.isna(later) else f" | {percent(later)}"
+    values, hand = f"{percent(own)}{'†' * within_chance}{then}", "✎ " * pd.notna(node["steer"])
     if not node["leaf"]:
         rule = text(Split(node["variable"], node["cut"]))
-        return f"<b>{rule}</b><br>N{node['node']} S{node['split']} · {values}"
+        return f"{hand}<b>{rule}</b><br>N{node['node']} S{node['split']} · {values}"
     months = f"<br>{node['months']} months" if "months" in node else ""
-    return f"{node['title']}  {values}{months}"
+    return f"{hand}{node['title']}  {values}{months}"
 
 
-def _hover(node: dict, within_chance: bool) -> str:
+def _hover(result: Result, node: dict, within_chance: bool) -> str:
     lines = [
         f"<b>{node['name']}</b>: {text(node['rule']).replace(' and ', '<br>and ')}",
         f"{node['n']:,} training rows",
-        f"R² in sample {percent(node['r2'], 2)}{' (within chance)' * within_chance}",
-        f"R² out of sample {percent(node['r2_oos'], 2)}",
-        f"R² of the intercept alone {percent(node['r2_mean'], 2)}",
+        *in_and_out(result, node, within_chance),
+        *[f"R² of the intercept alone {percent(node['r2_mean'], 2)}"] * pd.notna(node["r2_mean"]),
+        *[f"✎ {node['steer']} by hand"] * pd.notna(node["steer"]),
     ]
     return "<br>".join(lines)
 
@@ -113,15 +115,18 @@ def _draw(result: Result, view: View, tables: list[pd.DataFrame]) -> go.Figure:
         "y": [node["y"] for node in nodes],
         "width": [0.86 if node["leaf"] and not tall else 1.42 for node in nodes],
         "customdata": [node["id"] for node in nodes],
-        "text": list(map(_label, nodes, marked)),
-        "hovertext": list(map(_hover, nodes, marked)),
+        "text": list(map(partial(_label, result), nodes, marked)),
+        "hovertext": list(map(partial(_hover, result), nodes, marked)),
         "hoverinfo": "text",
         "textposition": "inside",
         "insidetextanchor": "middle",
         "textangle": 0,
-        "textfont": {"size": 11.5, "color": [scale.ink(node[view.value]) for node in nodes]},
+        "textfont": {
+            "size": 11.5,
+            "color": [scale.ink(node[view.value(result)]) for node in nodes],
+        },
         "marker": {
-            "color": [scale.colour(node[view.value]) for node in nodes],
+            "color": [scale.colour(node[view.value(result)]) for node in nodes],
             "cornerradius": 5,
             "line": {
                 "color": [SELECTED if c else view.line for c in chosen],

@@ -32,7 +32,18 @@ from mosaics.dashboard.widgets import (
 from mosaics.engine import InputError
 
 _FORECASTS = {"global": "Global model", "leaves": "Leaves' models"}
-_LEAF_COLUMNS = ["name", "group", "rule", "n", "r2", "r2_global", "r2_cmg", "r2_oos"]
+_LEAF_COLUMNS = [
+    "name",
+    "group",
+    "rule",
+    "n",
+    "pooled_ic",
+    "pooled_ic_oos",
+    "r2",
+    "r2_global",
+    "r2_cmg",
+    "r2_oos",
+]
 
 
 def layout() -> list[Any]:
@@ -48,8 +59,8 @@ def layout() -> list[Any]:
     return [
         card(
             "Is there a mosaic?",
-            "Out-of-sample R² in High less that in Low, with a 95% block-bootstrap interval. The "
-            "leaves' own models add estimation noise, so the first line is the test.",
+            "Out-of-sample R² or IC in High less that in Low, with a 95% block-bootstrap interval. "
+            "The leaves' own models add estimation noise, so the first line is the test.",
             graph("spread", 160, "backtest"),
             tools=[download("backtest_spread")],
         ),
@@ -71,7 +82,7 @@ def layout() -> list[Any]:
         ),
         pair(
             card(
-                "Does a leaf's R² last?",
+                "Does a leaf's predictability last?",
                 "Every leaf of every window. On the dotted line it lasts in full.",
                 graph("persistence", 340, "backtest"),
             ),
@@ -118,10 +129,13 @@ def _by_model(
     table: pd.DataFrame, keys: list[str], measure: str, evidence: Evidence, *beside: str
 ) -> dict[str, Any]:
     """A row for each key, with each model's `measure` in and out of sample."""
-    wide, columns = table[table["model"] == "ols"].reset_index(drop=True), []
+    if table.empty:
+        return filled(table, keys)
+    wide, columns = table[table["model"] == table["model"].iloc[0]].reset_index(drop=True), []
+    names = {model: MODEL_NAMES[model] for model in MODEL_NAMES if model in set(table["model"])}
     for suffix, title in (("", "In sample"), ("_oos", "Out of sample"))[: 1 + evidence.tested]:
         children = [column(name + suffix, plain=True) for name in beside]
-        for model, heading in MODEL_NAMES.items():
+        for model, heading in names.items():
             wide[model + suffix] = table[table["model"] == model][measure + suffix].to_numpy()
             children.append(column(measure + suffix, heading) | {"field": model + suffix})
         columns.append({"headerName": title, "children": children})
@@ -132,9 +146,8 @@ def _accuracy(_: Run, evidence: Evidence, __: View, measure: str, stocks: str) -
     table = evidence.accuracy
     table = table[table["stocks"] == ("all" if evidence.capless else stocks)]
     table = table.assign(forecaster=table["forecast"].map(_FORECASTS))
-    return _by_model(
-        table, ["forecaster", "group"], "ic" if measure == "ic" else "r2", evidence, "n"
-    )
+    shown = "ic" if measure == "ic" or table["r2"].isna().all() else "r2"
+    return _by_model(table, ["forecaster", "group"], shown, evidence, "n")
 
 
 def _window(evidence: Evidence, chosen: str | None) -> int:
@@ -188,8 +201,8 @@ def register(views: Views) -> None:
     def draws(run: Run, _: object) -> pd.DataFrame:
         chances = slow.chances(run, service.result(run).tree)
         return pd.DataFrame(
-            [(layer, r2) for layer, found in chances.items() for r2 in found.draws],
-            columns=["layer", "r2"],
+            [(layer, best) for layer, found in chances.items() for best in found.draws],
+            columns=["layer", run.settings.measure],
         )
 
     def stability_file(name: str) -> Any:

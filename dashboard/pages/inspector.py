@@ -6,18 +6,17 @@ from typing import Any
 import dash_mantine_components as dmc
 import pandas as pd
 from dash import Output, html
-from dash.exceptions import PreventUpdate
 
 from mosaics.dashboard import access, words
 from mosaics.dashboard.figures.node import coefficients_figure, growth_figure
 from mosaics.dashboard.figures.style import View
+from mosaics.dashboard.pages import steering
 from mosaics.dashboard.result import Result, below
 from mosaics.dashboard.run import Run
-from mosaics.dashboard.views import Views
+from mosaics.dashboard.views import Views, selected_node
 from mosaics.dashboard.widgets import download, filled, graph, grid
-from mosaics.engine.tree.rules import Split
 
-_NEXT_BEST, _MOST_MEMBERS = 20, 2000
+_MOST_MEMBERS = 2000
 
 
 def _part(title: Any, about: str, body: Any, table: str | None = None) -> Any:
@@ -37,6 +36,7 @@ def layout() -> Any:
         ),
         html.Div(
             [
+                *steering.controls(),
                 dmc.Button("Fold or unfold", id="fold", variant="default", size="compact-xs"),
                 dmc.Button("Close", id="close", variant="default", size="compact-xs", **close),
             ],
@@ -58,8 +58,8 @@ def layout() -> Any:
     ]
     lists = [
         _part(
-            html.Span(id="splits-title"),
-            "The candidates that count, best first.",
+            "Best splits",
+            "Best first, of those that the leaf size allows. Click one to impose it.",
             grid("splits", headerHeight=28),
             "candidates",
         ),
@@ -77,37 +77,23 @@ def layout() -> Any:
     )
 
 
-def _node(result: Result, selected: str | None) -> pd.Series:
-    nodes = result.labelled(result.tree.nodes)
-    if not (found := nodes["id"] == selected).any():
-        raise PreventUpdate
-    return nodes[found].iloc[0]
-
-
 def _members(result: Result, node: pd.Series) -> pd.DataFrame:
     own = result.newest[below(result.newest, int(node["regime"]), int(node["node"]))]
     return own.sort_values("forecast", ascending=False, kind="stable")
 
 
-def _candidates(result: Result, node: pd.Series) -> tuple[str, pd.DataFrame]:
-    """Those for splitting the node or, if it was not searched, those that could have made it."""
-    table = result.tree.candidates
-    table = table[(table["regime"] == node["regime"]) & table["status"].isin(["chosen", "counts"])]
-    number = node["node"] if (table["node"] == node["node"]).any() else max(node["node"] // 2, 1)
-    table = table[table["node"] == number].sort_values(["status", "score"], ascending=[True, False])
-    whose = "" if number == node["node"] else f" of its parent, N{number}"
-    return f"Best splits{whose}", table.head(_NEXT_BEST)
-
-
 def _describe(_: Run, result: Result, view: View) -> tuple[str, ...]:
-    node = _node(result, view.selected)
+    node = selected_node(result, view.selected)
     chance = " (within chance)" * (node["id"] in view.within_chance)
     facts = [
         f"{node['group']} leaf" if node["leaf"] else f"Split S{node['split']}",
+        *[f"{node['steer']} by hand"] * pd.notna(node["steer"]),
         f"{node['n']:,} training rows",
-        f"R² {words.percent(node['r2'], 2)} in sample{chance}",
-        *[f"{words.percent(node['r2_oos'], 2)} out of sample"] * (int(node["n_oos"]) > 0),
-        f"{words.percent(node['r2_mean'], 2)} from the intercept alone",
+        f"{result.label} {words.percent(node[result.measure], 2)} in sample{chance}",
+        *[f"{words.percent(node[f'{result.measure}_oos'], 2)} out of sample"]
+        * (int(node["n_oos"]) > 0),
+        *[f"{words.percent(node['r2_mean'], 2)} from the intercept alone"]
+        * pd.notna(node["r2_mean"]),
         *([] if pd.isna(node["penalty"]) else [f"penalty {node['penalty']:.3g}"]),
     ]
     count, newest = len(_members(result, node)), result.tree.timeline.iloc[-1]
@@ -117,46 +103,36 @@ def _describe(_: Run, result: Result, view: View) -> tuple[str, ...]:
     if newest["regime"] != node["regime"]:
         members = f"No members: {newest['month']} is in regime {newest['regime']}"
     rule = words.rule_in_words(result, node["regime"], node["node"])
-    return node["name"], rule, " · ".join(facts), _candidates(result, node)[0], members
-
-
-def _splits_grid(_: Run, result: Result, view: View) -> dict[str, Any]:
-    table = _candidates(result, _node(result, view.selected))[1]
-    rules = [
-        f"{Split(r.variable, r.cut)}{' ✓' * (r.status == 'chosen')}" for r in table.itertuples()
-    ]
-    score = table["score"] * (100 if result.tree.settings.criterion == "r2" else 1)
-    columns = ["split", "score", "r2_left", "r2_right"]
-    return filled(table.assign(split=rules, score=score), columns) | {"style": {"height": 215}}
+    return node["name"], rule, " · ".join(facts), members
 
 
 def _members_grid(_: Run, result: Result, view: View) -> dict[str, Any]:
-    members = _members(result, _node(result, view.selected))
+    members = _members(result, selected_node(result, view.selected))
     table = result.labelled(members.head(_MOST_MEMBERS * access.sees_rows()))
     table = table.drop(columns="id").astype({"asset": str})
-    return filled(table, ["asset", "name", "forecast", "forecast_global", "ret"]) | {
-        "style": {"height": 215}
-    }
+    forecasts = ["signal"] if result.tree.settings.signal else ["forecast", "forecast_global"]
+    shown = filled(table.assign(signal=table["forecast"]), ["asset", "name", *forecasts, "ret"])
+    return shown | {"style": {"height": 215}}
 
 
 def register(views: Views) -> None:
     def of_node(draw: Callable[..., Any]) -> Callable[[Result, View], Any]:
         def drawn(result: Result, view: View) -> Any:
-            node = _node(result, view.selected)
+            node = selected_node(result, view.selected)
             return draw(result, view, int(node["regime"]), int(node["node"]))
 
         return drawn
 
     def members_file(run: Run, options: dict[str, Any]) -> pd.DataFrame:
         result = views.service.result(run)
-        return _members(result, _node(result, options["selected"]))
+        return _members(result, selected_node(result, options["selected"]))
 
-    texts = ("node-title", "node-rule", "node-facts", "splits-title", "members-title")
+    texts = ("node-title", "node-rule", "node-facts", "members-title")
     views.bind(
         "splits", [Output(name, "children") for name in texts], _describe, "selected within_chance"
     )
     views.figure("coefficients", of_node(coefficients_figure), "selected")
     views.figure("growth", of_node(growth_figure), "selected")
-    views.grid("splits", _splits_grid, "selected")
+    steering.register(views)
     views.grid("members", _members_grid, "selected")
     views.downloads["members"] = members_file

@@ -1,5 +1,7 @@
 """The Mosaic page: which stocks are predictable?"""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import dash_mantine_components as dmc
@@ -11,13 +13,26 @@ from mosaics.dashboard.figures.heatmaps import decile_axes, deciles_figure, tran
 from mosaics.dashboard.figures.mosaic import mosaic_figure
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.figures.tree import tree_figure
+from mosaics.dashboard.pages import stock
 from mosaics.dashboard.result import Result
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views
-from mosaics.dashboard.widgets import card, download, filled, graph, grid, option, switch
+from mosaics.dashboard.widgets import card, column, download, filled, graph, grid, option, switch
+from mosaics.engine.evaluate.baseline import beside_double_sort
 
 _AXES = ("first", "second")
-_FIT = ["r2", "r2_oos", "chance", "r2_mean", "r2_global", "r2_cmg", "ic", "ic_oos"]
+_FIT = [
+    "pooled_ic",
+    "pooled_ic_oos",
+    "r2",
+    "r2_oos",
+    "chance",
+    "r2_mean",
+    "r2_global",
+    "r2_cmg",
+    "ic",
+    "ic_oos",
+]
 _PORTFOLIOS = ["avg_ew", "sr_ew", "avg_vw", "sr_vw"]
 
 
@@ -43,17 +58,20 @@ def layout() -> list[Any]:
     return [
         card(
             "The tree",
-            "Stocks that meet a rule go up. Each node shows its R² in sample | out of sample. "
-            "▲ High, ▼ Low, † within chance. Click a node to inspect it.",
+            "Stocks that meet a rule go up. Each node shows its R² or IC in sample | out of "
+            "sample. ▲ High, ▼ Low, † within chance, ✎ by hand. Click a node to inspect or steer "
+            "it.",
             html.Div(graph("tree", 560), className="scrolls"),
             tools=[download("nodes")],
         ),
         mosaic_card("mosaic"),
         card(
             "Predictability by decile",
-            "The mean R² of the leaves that each cell's stocks are in.",
+            "The mean value of the leaves that each cell's stocks are in. Below, the tree beside a "
+            "plain double sort on the same two.",
             graph("deciles", 370),
-            tools=axes,
+            grid("double-sort", headerHeight=28),
+            tools=[*axes, download("double_sort")],
         ),
         card(
             "The leaves",
@@ -67,6 +85,7 @@ def layout() -> list[Any]:
             graph("transitions"),
             tools=[download("transitions")],
         ),
+        *stock.layout(),
     ]
 
 
@@ -99,9 +118,32 @@ def register(views: Views) -> None:
         )
         return filled(table, ["name", "group", "rule", *["planted"] * view.truth, "n", *numbers])
 
-    views.figure("tree", tree_figure, "value regime selected folded within_chance truth")
-    views.figure("mosaic", mosaic_figure, "value regime selected within_chance truth")
-    views.figure("deciles", deciles, "value regime truth", extra=axes)
+    def sorted_table(run: Run, chosen: Sequence[str | None]) -> pd.DataFrame:
+        first, second = decile_axes(views.service.result(run), *chosen)
+        if first == second:
+            return pd.DataFrame(columns=["division"])
+        make = partial(beside_double_sort, first=first, second=second)
+        return views.service.table(run, f"double sort {first!r} {second!r}", make)
+
+    def double_sort(run: Run, result: Result, _: View, *chosen: str | None) -> dict[str, Any]:
+        values = [result.measure, f"{result.measure}_oos", "gap", "lower", "upper"]
+        columns: list[Any] = [
+            column("division") | {"minWidth": 100},
+            "leaves",
+            column("rule", "Best leaf"),
+            *values,
+        ]
+        table = sorted_table(run, chosen)
+        return filled(table, columns if len(table) else ["division"])
+
+    views.grid("double-sort", double_sort, extra=axes)
+    views.downloads["double_sort"] = lambda run, options: sorted_table(
+        run, [options.get(f"axis-{axis}") for axis in _AXES]
+    )
+    stock.register(views)
+    views.figure("tree", tree_figure, "later regime selected folded within_chance truth")
+    views.figure("mosaic", mosaic_figure, "later regime selected within_chance truth")
+    views.figure("deciles", deciles, "later regime truth", extra=axes)
     views.figure("transitions", transitions_figure, "regime selected")
     views.grid(
         "leaves",

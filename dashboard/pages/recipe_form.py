@@ -24,6 +24,10 @@ _TIMINGS = {
     "same-month": ("March's return, and characteristics as of the end of March", "Mar", "Mar"),
     "lead": ("April's return, and characteristics as of the end of March", "Mar", "Apr"),
 }
+_OF_COLUMNS = {
+    "aligned": ("Values that were known by the end of February", "Feb", "Mar"),
+    "same-month": ("Values as of the end of March", "Mar", "Apr"),
+}
 _UNITS = {"decimal": "Decimal (0.02)", "percent": "Percent (2)", "gross": "Gross (1.02)"}
 _CLOSES = {
     "adjusted": "Adjusted for splits and dividends",
@@ -44,11 +48,13 @@ def _select(name: str, data: Any, value: str | None, group: str = "recipe", **pr
     )
 
 
-def columns(files: importing.Files) -> Any:
+def columns(files: importing.Files, mode: importing.Mode) -> Any:
     """The first rows, and which columns are the asset, the date and the return."""
     if "source" not in files:
         return html.P("These series will be attached to the stored data set named below.")
-    table, proposal = importing.preview(files, Recipe())
+    if mode == "append":
+        return html.P("These files will be read as those of the data set named below were.")
+    table, proposal = importing.preview(files, Recipe(), mode)
     known = (
         f"Recognised: {proposal.title}."
         if proposal.title
@@ -59,7 +65,7 @@ def columns(files: importing.Files) -> Any:
     head = table.head.iloc[:_ROWS, :_COLUMNS].astype("str").fillna("")
     body = [html.Tr([html.Td(cell[:24]) for cell in row]) for row in head.to_numpy()]
     shown = html.Table([html.Thead(html.Tr(list(map(html.Th, head.columns)))), html.Tbody(body)])
-    joined = "returns_from" in files
+    joined = "returns_from" in files or mode == "join"
     roles = [
         "asset",
         "month",
@@ -77,15 +83,18 @@ def columns(files: importing.Files) -> Any:
     ]
 
 
-def details(files: importing.Files, given: Recipe) -> list[Any]:
+def details(files: importing.Files, given: Recipe, mode: importing.Mode) -> list[Any]:
     fields, above, below = [], [], []
-    if "source" in files:
+    if "source" in files and mode == "join":
+        table, proposal = importing.preview(files, given, mode)
+        above, below = [_timing(proposal, _OF_COLUMNS)], _characteristics(table, proposal)[:1]
+    elif "source" in files and mode != "append":
         table, proposal = importing.preview(files, given)
         if proposal.kind == "panel":
             if not proposal.title and (cap := table.first_of(*layouts.CAP_NAMES)):
                 _, proposal = importing.preview(files, given.changed(cap=cap))
             above, fields, below = (
-                [_timing(proposal)],
+                [_timing(proposal, _TIMINGS)],
                 _of_panel(table, proposal),
                 _characteristics(table, proposal),
             )
@@ -99,11 +108,14 @@ def details(files: importing.Files, given: Recipe) -> list[Any]:
     if "factors" in files:
         units = {unit: _UNITS[unit] for unit in ("percent", "decimal")}
         fields.append(_select("factor_unit", units, None, placeholder="As published"))
-    fields.append(_control(dmc.TagsInput, "allow", value=[], placeholder="Nothing", splitChars=[]))
+    if mode != "append":
+        fields.append(
+            _control(dmc.TagsInput, "allow", value=[], placeholder="Nothing", splitChars=[])
+        )
     return [*above, html.Div(fields, className="fields"), *below]
 
 
-def _timing(proposal: Proposal) -> Any:
+def _timing(proposal: Proposal, timings: dict[str, tuple[str, str, str]]) -> Any:
     def choice(value: str, words: str, known: str, earned: str) -> Any:
         months = [
             html.Span(
@@ -121,7 +133,7 @@ def _timing(proposal: Proposal) -> Any:
         )
 
     return dmc.RadioGroup(
-        html.Div([choice(value, *told) for value, told in _TIMINGS.items()], className="timings"),
+        html.Div([choice(value, *told) for value, told in timings.items()], className="timings"),
         id={"recipe": "timing"},
         value=proposal.recipe.timing,
         label="What does a row dated March hold?",

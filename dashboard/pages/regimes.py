@@ -39,8 +39,8 @@ def layout() -> list[Any]:
     return [
         card(
             "The timeline",
-            "Each spell stands at its regime's R². † within chance. Drag to zoom every time axis; "
-            "click a regime to narrow the pages to it.",
+            "Each spell stands at its regime's R² or IC. † within chance. Drag to zoom every time "
+            "axis; click a regime to narrow the pages to it.",
             html.P(id="newest-regime"),
             graph("timeline", 380, "layer"),
             tools=[download("spells")],
@@ -54,7 +54,8 @@ def layout() -> list[Any]:
         html.Div(mosaic_card("regime-mosaic"), className="needs-trees"),
         card(
             "The regime tree",
-            "Months that meet a rule go up. Each node shows its R² in sample | out of sample.",
+            "Months that meet a rule go up. Each node shows its R² or IC in sample | out of "
+            "sample.",
             graph("regime-tree", 200, "layer"),
             grid("regimes", "layer"),
             tools=[download("regimes")],
@@ -103,7 +104,8 @@ def _regimes(_: Run, result: Result, view: View, marks: dict[str, Any]) -> dict[
         table.assign(id=[node_id(0, node) for node in table["node"]]), marks, "regimes"
     )
     months = ["months", *["months_oos"] * result.tested]
-    fit = ["r2", "r2_oos", "chance", "r2_best", "r2_worst"]
+    own = result.measure
+    fit = [own, f"{own}_oos", "chance", f"{own}_best", f"{own}_worst"]
     rule = column("rule") | {"minWidth": 170}
     return filled(
         table,
@@ -130,17 +132,18 @@ def register(views: Views) -> None:
         return pd.concat(table.assign(stocks=name) for name, table in tables.items())
 
     def models(run: Run, result: Result, view: View, universe: str) -> dict[str, Any]:
-        table, suffix = models_table(run), view.value.removeprefix("r2")
+        table, suffix = models_table(run), "_oos" * view.later
         table = table[table["stocks"] == ("all" if run.panel.cap is None else universe)]
         table = table[table["regime"] == view.regime] if view.regime else table
-        wide = table[table["model"] == "ols"][["regime", "group", f"n{suffix}"]]
+        wide = table[table["model"] == table["model"].iloc[0]][["regime", "group", f"n{suffix}"]]
         columns: list[Any] = ["regime", "group", f"n{suffix}"]
+        names = {model: MODEL_NAMES[model] for model in MODEL_NAMES if model in set(table["model"])}
         for value, heading in _FORECASTS.items():
-            for model in MODEL_NAMES:
+            for model in names:
                 wide[f"{value}_{model}"] = table[table["model"] == model][value + suffix].to_numpy()
             children = [
                 column(value + suffix, name) | {"field": f"{value}_{model}"}
-                for model, name in MODEL_NAMES.items()
+                for model, name in names.items()
             ]
             columns.append(
                 {"headerName": heading + ", out of sample" * bool(suffix), "children": children}
@@ -154,15 +157,28 @@ def register(views: Views) -> None:
         table = result.labelled(result.leaves if everything else large_caps(run), view.regime)
         table = with_chance(table, marks, "leaves") if everything else table
         returns = ["avg_ew", "std_ew", "avg_vw", "std_vw"]
-        return filled(table, ["name", "group", "rule", "n", "r2", "r2_oos", "chance", *returns], 24)
+        return filled(
+            table,
+            [
+                "name",
+                "group",
+                "rule",
+                "n",
+                result.measure,
+                f"{result.measure}_oos",
+                "chance",
+                *returns,
+            ],
+            24,
+        )
 
-    views.figure("timeline", _timeline, "value regime within_chance truth", extra=[marks])
+    views.figure("timeline", _timeline, "later regime within_chance truth", extra=[marks])
     views.figure("states", states_figure, "truth")
-    views.figure("regime-tree", regime_tree_figure, "value within_chance")
-    views.figure("spells", spells_figure, "value regime")
-    views.figure("regime-mosaic", mosaic_figure, "value regime selected within_chance truth")
+    views.figure("regime-tree", regime_tree_figure, "later within_chance")
+    views.figure("spells", spells_figure, "later regime")
+    views.figure("regime-mosaic", mosaic_figure, "later regime selected within_chance truth")
     views.grid("regimes", _regimes, "", extra=[marks])
-    views.grid("models", models, "value regime", extra=[stocks])
+    views.grid("models", models, "later regime", extra=[stocks])
     views.grid("regime-leaves", leaves, "regime", extra=[marks, stocks])
     outputs = [
         Output("newest-regime", "children"),

@@ -30,6 +30,12 @@ _ROLES = {
     "recessions": "Recessions",
     "skip": "Leave it out",
 }
+_MODES = {
+    "new": "A new data set",
+    "replace": "Replace a data set",
+    "append": "Append months",
+    "join": "Join columns",
+}
 _MOST_LISTED = 16
 
 
@@ -53,11 +59,11 @@ def layout() -> list[Any]:
     ]
     finish = [
         dmc.TextInput(id="import-name", label="Name", size="xs", w=200),
-        dmc.Checkbox(id="import-replace", label="Replace one of that name", size="xs", pb=7),
         dmc.Button("Import", id="import", size="xs"),
         dmc.Button("Start over", id="start-over", **small),
     ]
     steps = [
+        dmc.SegmentedControl(id="import-mode", value="new", data=choices(_MODES), size="xs"),
         html.Div(id="import-files", className="fields"),
         html.Div(id="import-columns"),
         html.Div(id="import-details"),
@@ -173,16 +179,19 @@ def register(app: Dash, jobs: Jobs) -> None:
         Output("import-files", "children"),
         Output("import-name", "value"),
         Input("draft", "data"),
+        Input("import-mode", "value"),
         State("dataset", "value"),
     )
     @owner_only
-    def list_files(draft: dict[str, Any] | None, dataset: str) -> tuple[Any, ...]:
+    def list_files(
+        draft: dict[str, Any] | None, mode: importing.Mode, dataset: str
+    ) -> tuple[Any, ...]:
         try:
             paths = uploads.paths_of(draft["id"]) if draft else []
         except InputError:
             paths = []
         found = sorted(
-            zip(paths, _roles(paths), strict=True),
+            zip(paths, ["source"] * len(paths) if mode == "join" else _roles(paths), strict=True),
             key=lambda pair: pair[1] == "source" and len(paths) > _MOST_LISTED,
         )
         selects = [
@@ -199,29 +208,33 @@ def register(app: Dash, jobs: Jobs) -> None:
         ]
         more = [html.Span(f"and {len(paths) - _MOST_LISTED:,} more", className="about")]
         main = [path for path, role in found if role == "source"]
-        name = store.name_from(main[0].name) if main else dataset
+        name = store.name_from(main[0].name) if main and mode == "new" else dataset
         return not paths, selects + more * (len(paths) > _MOST_LISTED), name
 
     @app.callback(
-        Output("import-columns", "children"), Input(roles, "value"), State("draft", "data")
+        Output("import-columns", "children"),
+        Input(roles, "value"),
+        State("import-mode", "value"),
+        State("draft", "data"),
     )
     @owner_only
-    def show_columns(_: list[str], draft: dict[str, Any] | None) -> Any:
-        return _or_problem(lambda: recipe_form.columns(_files(draft)))
+    def show_columns(_: list[str], mode: importing.Mode, draft: dict[str, Any] | None) -> Any:
+        return _or_problem(lambda: recipe_form.columns(_files(draft), mode))
 
     @app.callback(
         Output("import-details", "children"),
         Input(columns, "value"),
         Input("import-columns", "children"),
         State(roles, "value"),
+        State("import-mode", "value"),
         State("draft", "data"),
     )
     @owner_only
     def show_details(*values: Any) -> Any:
         with suppress(InputError):  # which the step above has shown
             if "source" in (files := _files(values[-1])):
-                importing.preview(files, Recipe())
-            return _or_problem(lambda: recipe_form.details(files, _given()))
+                importing.preview(files, Recipe(), values[-2])
+            return _or_problem(lambda: recipe_form.details(files, _given(), values[-2]))
         return None
 
     @app.callback(
@@ -247,7 +260,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         *(Input(name, "n_clicks") for name in ("import", "fetch", "leak-drop", "leak-allow")),
         State("draft", "data"),
         State("import-name", "value"),
-        State("import-replace", "checked"),
+        State("import-mode", "value"),
         State("leaking", "data"),
         *(State(kind, "value") for kind in (roles, columns, recipe)),
         prevent_initial_call=True,
@@ -257,7 +270,7 @@ def register(app: Dash, jobs: Jobs) -> None:
         """The form takes on what Drop or Allow changed, in case another guard stops the import."""
         if not any(values[:4]):
             raise PreventUpdate
-        (draft, name, replace, leaking), key = values[4:8], secrets.token_hex(16)
+        (draft, name, mode, leaking), key = values[4:8], secrets.token_hex(16)
         unchanged = [no_update] * len(_values("recipe"))
         if ctx.triggered_id == "fetch":
             again, name = importing.FETCHED in store.names(), _free(importing.FETCHED)
@@ -266,12 +279,12 @@ def register(app: Dash, jobs: Jobs) -> None:
         try:
             files, name = _files(draft), (name or "").strip()
             options = _options(leaking or [])
-            asked = _without_implied(files, options)
+            asked = options if mode in ("append", "join") else _without_implied(files, options)
         except InputError as error:
             return {"problem": str(error)}, unchanged
 
         def work() -> None:
-            importing.import_files(files, name, bool(replace), asked)
+            importing.import_files(files, name, mode if mode in _MODES else "new", asked)
             uploads.discard(draft["id"])
 
         jobs.start(key, work)

@@ -55,6 +55,7 @@ class Panel:
     truth: Truth | None = None  # set only in a simulated market
     categories: Mapping[str, pd.Categorical] = field(default_factory=dict)  # text, for filters
     about: Mapping[str, Any] = field(default_factory=dict)  # its import, as JSON; see `report`
+    recent: pd.DataFrame | None = None  # raw returns that appended months' momentum will need
     filters: str = ""  # those that made this panel from a larger one; see `universe.py`
     derived: dict[str, Any] = field(default_factory=dict, init=False)  # see `sample.py`
     lock: threading.Lock = field(default_factory=threading.Lock, init=False)

@@ -52,6 +52,10 @@ def as_predictor(rank: float | Sequence[float] | np.ndarray) -> np.ndarray:
     return ((np.asarray(rank, float) - 0.5) * _SCALE).astype(np.float32)
 
 
+def as_rank(predictor: float) -> float:
+    return float(predictor) / _SCALE + 0.5
+
+
 def rank(panel: Panel, source: Mapping[str, np.ndarray], names: Sequence[str]) -> Ranks:
     """Rank float32 columns in each month, over all of its rows."""
     report("Ranking characteristics", 0)

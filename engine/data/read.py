@@ -11,11 +11,12 @@ from mosaics.engine.data import months
 from mosaics.engine.data.factors import Factors, read_factors
 from mosaics.engine.data.macro import Macro, read_macro
 from mosaics.engine.data.panel import Panel
-from mosaics.engine.data.reading import guards, returns, signals
+from mosaics.engine.data.reading import guards, signals
+from mosaics.engine.data.reading.aligned import align
 from mosaics.engine.data.reading.recipe import Recipe
 from mosaics.engine.data.reading.rows import Rows
 from mosaics.engine.data.reading.series import read_recessions
-from mosaics.engine.data.reading.sources import Contents, read_contents, read_delistings
+from mosaics.engine.data.reading.sources import Contents
 from mosaics.engine.data.reading.tables import Source, open_tables
 from mosaics.engine.errors import InputError, unknown
 
@@ -44,39 +45,20 @@ def read_panel(
     raises `LookAheadError`. `panel.report` says what was read and what was done to it.
     """
     given = Recipe(**options)
-    macro, factors = _series(macro, factors, given.factor_unit)
+    macro, factors = read_series(macro, factors, given.factor_unit)
     tables = open_tables(source, given.key_columns)
-    main = read_contents(tables, given, joined=returns_from is not None)
-    recipe, rows = main.proposal.recipe, main.rows
-    rows_at = Rows(rows.assets, rows.asset, rows.month + np.int32(recipe.timing != "aligned"))
-
-    if returns_from is None:
-        earning, history = main, rows_at if recipe.timing == "lead" else rows
-    else:
-        earning = _join(main, rows_at, returns_from, given)
-        history = earning.rows
-    assert earning.ret is not None
-    ret = earning.ret
-    if given.max_return:
-        main.dropped[f"returns above {given.max_return:g}"] = int((ret > given.max_return).sum())
-        ret = np.where(ret > given.max_return, np.nan, ret)
-    found = history.find(rows_at)
-    earned = np.where(found >= 0, ret[found], np.nan)
-    unmatched = int((~np.isnan(ret)).sum() - (~np.isnan(earned)).sum())
+    found = align(tables, given, returns_from, delistings)
+    main, rows, earned = found.main, found.rows, found.earned(found.rows)
+    matched = found.earned(rows, delisted=False) if found.delistings else earned
+    unmatched = int((~np.isnan(found.ret)).sum() - (~np.isnan(matched)).sum())
     main.dropped["returns with no characteristics known before them"] = unmatched
-    if delistings is not None:
-        if earning.has_delistings:
-            raise InputError(
-                "These returns already include delisting returns, so leave that file out."
-            )
-        last = read_delistings(open_tables(delistings))
-        earned = returns.compound(earned, last.take("dlret", last.find(rows_at)))
     if np.isnan(earned).all():
         joined = "; check that both files name assets alike" * (returns_from is not None)
         raise InputError(f"No row has a return once the months are aligned{joined}.")
 
+    recipe, of_file, added = main.proposal.recipe, list(main.characteristics), {}
     if given.past_returns or main.only_returns:
-        past = signals.past_returns(history, ret, rows_at)
+        past = signals.past_returns(found.history, found.ret, rows)
         taken = {name.lower() for name in (*rows.columns, *rows.categories)}
         added = {name: values for name, values in past.items() if name not in taken}
         rows.columns |= added
@@ -85,18 +67,26 @@ def read_panel(
     panel = Panel(
         assets=rows.assets,
         asset=rows.asset,
-        month=rows_at.month,
+        month=rows.month,
         ret=earned,
         cap=main.cap,
         columns=rows.columns,
         characteristics=chosen,
         categories=rows.categories,
+        recent=recent_returns(found.history, found.ret) if added else None,
     )
     for name in guards.check_columns(panel, recipe.cap or "cap", given.allow):
         del rows.columns[name]
         main.notes.append(f"{name} knows the return, so it is not kept for filters or weights.")
-    kind = given.returns or earning.proposal.recipe.returns
-    panel = _as_excess(panel, kind, bool(given.returns), macro, factors, main.notes)
+    panel = as_excess(panel, found.kind, bool(given.returns), macro, factors, main.notes)
+    if main.proposal.kind == "panel":  # so that a later file is read alike, whatever it looks like
+        given = recipe.changed(
+            characteristics=[] if main.only_returns else of_file,
+            exclude=[
+                name for name in tables[0].columns if name in rows.columns and name not in of_file
+            ],
+            cap=given.cap,
+        )
     about = {
         "files": [table.name for table in tables],
         "layout": main.proposal.title,
@@ -107,6 +97,14 @@ def read_panel(
         "dropped": {why: count for why, count in main.dropped.items() if count},
         "notes": main.notes,
         "min_leaf": main.min_leaf,
+        "again": {
+            "recipe": given.model_dump(mode="json", exclude_defaults=True),
+            "returns_from": returns_from is not None,
+            "delistings": delistings is not None,
+            "settled": found.last_month,
+            "past_returns": [name for name in added if name in rows.columns],
+            "less_rf": found.kind == "raw" and panel.excess,
+        },
     }
     return attach(replace(panel, about=about), macro, factors, recessions, allow=given.allow)
 
@@ -120,7 +118,7 @@ def attach(
     allow: Collection[str] = (),
 ) -> Panel:
     """The panel with these series in place of its own. Its returns stay as they are."""
-    macro, factors = _series(macro, factors, factor_unit)
+    macro, factors = read_series(macro, factors, factor_unit)
     changes: dict[str, Any] = {}
     if macro:
         changes["macro"] = _states(macro, [*panel.columns, *panel.categories])
@@ -133,36 +131,20 @@ def attach(
     return replace(panel, **changes)
 
 
-def _series(macro: Any, factors: Any, unit: str | None) -> tuple[Macro | None, Factors | None]:
+def recent_returns(history: Rows, ret: np.ndarray) -> pd.DataFrame:
+    """As many months as any characteristic of past returns looks back."""
+    known = ~np.isnan(ret)
+    keep = known & (history.month > history.month[known][-1] - signals.LONGEST)
+    assets = history.assets.astype(str)[history.asset[keep]]
+    return pd.DataFrame({"asset": assets, "month": history.month[keep], "ret": ret[keep]})
+
+
+def read_series(macro: Any, factors: Any, unit: str | None) -> tuple[Macro | None, Factors | None]:
     if macro is not None and not isinstance(macro, Macro):
         macro = read_macro(macro)
     if factors is not None and not isinstance(factors, Factors):
         factors = read_factors(factors, unit=unit)
     return macro, factors
-
-
-def _join(main: Contents, rows_at: Rows, source: Source, given: Recipe) -> Contents:
-    """Read a file of returns, and give the main rows its caps, prices and codes, lagged a month."""
-    tables = open_tables(source, given.key_columns)
-    named = {
-        role: name
-        for role in ("asset", "month")
-        if (name := getattr(given, role)) and name.lower() in tables[0].lower
-    }
-    own = Recipe(**named, ret=given.ret, unit=given.unit, timing="same-month", characteristics=())
-    other = read_contents(tables, own)
-    before = other.rows.find(rows_at, -1)
-    if main.cap is None and other.cap is not None and given.cap is None:
-        main.cap = np.where(before >= 0, other.cap[before], np.nan)
-    taken = {name.lower() for name in (*main.rows.columns, *main.rows.categories)}
-    for name in (name for name in other.rows.columns if name.lower() not in taken):
-        if name == "prc" or name not in other.characteristics:
-            main.rows.columns[name] = other.rows.take(name, before)
-    for name, labels in other.rows.categories.items():
-        if name.lower() not in taken:
-            main.rows.categories[name] = labels.take(before, allow_fill=True)
-    main.notes.append(f"Returns are joined from {tables[0].name}, which has {other.read:,} rows.")
-    return other
 
 
 def _chosen(main: Contents, given: Recipe) -> tuple[str, ...]:
@@ -183,7 +165,7 @@ def _chosen(main: Contents, given: Recipe) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _as_excess(
+def as_excess(
     panel: Panel,
     kind: str | None,
     stated: bool,

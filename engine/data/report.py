@@ -25,8 +25,8 @@ class Report:
     @property
     def notes(self) -> list[str]:
         about = self.panel.about
-        if not about:
-            return []
+        if "files" not in about:
+            return list(about.get("notes", ()))
         files, recipe = about["files"], about["recipe"]
         listed = ", ".join(files[:3]) + f" and {len(files) - 3:,} more" * (len(files) > 3)
         layout = f" (layout: {about['layout']})" if about["layout"] else ""
@@ -40,7 +40,7 @@ class Report:
     @cached_property
     def counts(self) -> pd.DataFrame:
         panel, earning = self.panel, int(self.panel.returns_by_month.sum())
-        read = {"Rows read": panel.about["read"]} if panel.about else {}
+        read = {"Rows read": panel.about["read"]} if "read" in panel.about else {}
         dropped = {f"Dropped, {why}": n for why, n in panel.about.get("dropped", {}).items()}
         used = {
             "Asset-months with a return": earning,
@@ -88,7 +88,8 @@ def without_returns_above(panel: Panel, highest: float) -> Panel:
             f"Returns can be dropped above a positive bound that leaves some, not {highest}."
         )
     about = dict(panel.about)
-    if about:
+    if "dropped" in about:
         why = f"returns above {highest:g}"
         about["dropped"] = about["dropped"] | {why: about["dropped"].get(why, 0) + int(above.sum())}
+        about.pop("again", None)  # later months would have momentum from the returns dropped here
     return replace(panel, ret=np.where(above, np.nan, panel.ret), about=about)

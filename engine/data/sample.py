@@ -3,7 +3,7 @@
 Ranks and outcomes are kept on the panel, so preparing another sample of it touches no row.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,9 +13,12 @@ from mosaics.engine.data import months
 from mosaics.engine.data.outcomes import TARGET, outcomes
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.ranks import Ranks, as_predictor, rank
+from mosaics.engine.data.universe import Condition, meets, spelled
 from mosaics.engine.errors import InputError, RegimeError, unknown
 from mosaics.engine.memo import Memo
 from mosaics.engine.settings import Settings
+from mosaics.engine.tree.rules import MONTH, Split
+from mosaics.engine.tree.steer import Action, Steer
 
 MAX_CHARACTERISTICS = 500
 _TRAINING_SHARE = 0.6
@@ -31,6 +34,17 @@ class Columns:
     split_characteristics: tuple[str, ...]
     split_states: tuple[str, ...]
     ranked: tuple[str, ...]  # characteristics in either role
+    steers: tuple[Steer, ...]  # with the panel's spelling
+
+    def imposed(self, among: Collection[str]) -> tuple[str, ...]:
+        """Those of some variables that a steer splits on."""
+        splits = (s.action for s in self.steers if isinstance(s.action, Split))
+        return tuple(split.variable for split in splits if split.variable in among)
+
+    def steers_in(self, regime: int) -> dict[int, Action]:
+        """By node. A regime's own steers come last, and so hold."""
+        shared = [s for s in self.steers if s.regime is None and regime > 0]
+        return {s.node: s.action for s in shared + [s for s in self.steers if s.regime == regime]}
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -57,6 +71,7 @@ class Sample:
     outcomes: np.ndarray
     for_scans: np.ndarray  # rows that end with the outcomes; see `Ranks.beside`
     draw: object = None  # tells a chance or bootstrap draw from the real sample, and from others
+    signs: np.ndarray | None = None  # by month, of a chance draw
     derived: dict[str, Memo] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -114,7 +129,7 @@ def prepare(panel: Panel, settings: Settings) -> Sample:
     columns = choose_columns(panel, settings)
     window = choose_window(panel, settings, columns)
     table = outcomes_of(panel, settings)
-    ranks = ranks_of(panel, columns.ranked)
+    ranks = ranks_of(panel, columns.ranked + columns.imposed(panel.columns))
     return Sample(
         panel, settings, columns, window, ranks, table, ranks.beside(_outcome_key(settings), table)
     )
@@ -145,6 +160,20 @@ def ranks_of(panel: Panel, names: Sequence[str]) -> Ranks:
         return panel.derived["ranks"]
 
 
+def among(panel: Panel, condition: str) -> np.ndarray:
+    """Whether each row meets the condition of a split by category."""
+    cache = memo(panel, "conditions", 16 * len(panel))
+    return cache.fetch(condition, lambda: meets(panel, Condition.parse(condition)))
+
+
+def column_of(panel: Panel, split: Split) -> str:
+    """The column or macro state that a split goes by."""
+    if not split.among:
+        return split.variable
+    known = [*panel.columns, *panel.categories, "cap"]
+    return spelled(Condition.parse(split.variable).column, known, "column")
+
+
 def large_caps(panel: Panel) -> np.ndarray:
     """Whether each row is among its month's largest 30% by cap."""
     if panel.cap is None:
@@ -171,33 +200,57 @@ def choose_columns(panel: Panel, settings: Settings) -> Columns:
     if settings.first_split and settings.first_split not in panel.states:
         raise unknown("macro state", settings.first_split, panel.states)
 
-    def among(names: Sequence[str], chosen: Sequence[str] | None) -> tuple[str, ...]:
+    def picked(names: Sequence[str], chosen: Sequence[str] | None) -> tuple[str, ...]:
         return tuple(name for name in names if chosen is None or name in chosen)
 
-    characteristics = among(panel.characteristics, settings.predictors)
-    split_on = among(panel.characteristics, settings.split_on)
+    # Splitting on the signal would only narrow its range, so that is done only if asked for.
+    others = tuple(name for name in panel.characteristics if name != settings.signal)
+    characteristics = picked(panel.characteristics, settings.predictors)
+    split_on = picked(panel.characteristics, settings.split_on or others or None)
     split_states: tuple[str, ...] = ()
     if settings.regimes in ("macro", "mixed"):
-        allowed = among(states, settings.split_on) or states
+        allowed = picked(states, settings.split_on) or states
         split_states = tuple(name for name in states if name in (*allowed, settings.first_split))
     elif not split_on:
         raise InputError("split_on names no characteristic, and macro states split only regimes.")
-    split_on = split_on or panel.characteristics
-    ranked = among(panel.characteristics, characteristics + split_on)
+    split_on = split_on or others or panel.characteristics
+    ranked = picked(panel.characteristics, characteristics + split_on)
     if len(ranked) > MAX_CHARACTERISTICS:
         raise InputError(
             f"A run can use {MAX_CHARACTERISTICS:,} characteristics, not {len(ranked):,}; "
             "narrow predictors and split_on."
         )
-    macro = among(states, settings.predictors)
-    return Columns(characteristics, macro, split_on, split_states, ranked)
+    macro = () if settings.signal else picked(states, settings.predictors)
+    steers = tuple(_spelled(panel, settings, Steer.parse(text)) for text in settings.steer)
+    return Columns(characteristics, macro, split_on, split_states, ranked, steers)
+
+
+def _spelled(panel: Panel, settings: Settings, steer: Steer) -> Steer:
+    if not isinstance(split := steer.action, Split):
+        return steer
+    if split.among and steer.regime != 0:
+        among(panel, split.variable)  # which names any column or value that is not there
+        return steer
+    if split.variable == MONTH and steer.regime == 0:
+        return steer
+    if steer.regime == 0:
+        name = spelled(split.variable, list(panel.states), "macro state")
+    else:
+        name = spelled(split.variable, [*panel.columns, *panel.states], "column to split on")
+    if name in panel.states and split.cut != 0:
+        raise InputError(f"The macro state {name!r} is cut at 0, not at {split.cut:g}.")
+    if name in panel.columns and not 0 < split.cut < 1:
+        raise InputError(f"{name!r} is cut at a rank above 0 and below 1, not at {split.cut:g}.")
+    return steer._replace(action=Split(name, split.cut))
 
 
 def choose_window(panel: Panel, settings: Settings, columns: Columns) -> Window:
     has_returns = panel.returns_by_month > 0
     complete = np.ones(len(panel.months), bool)
     lacking: dict[bytes, list[str]] = {}
-    for name in dict.fromkeys(columns.states + columns.split_states):
+    for name in dict.fromkeys(
+        columns.states + columns.split_states + columns.imposed(panel.states)
+    ):
         missing = np.isnan(panel.states[name])
         if missing[has_returns].all():
             raise InputError(

@@ -3,9 +3,11 @@
 Format 1 has the columns `asset` (dictionary), `month` (int32, 0 is January 1970), `ret` (float64),
 `cap` (float32, optional), `c0`, `c1`… (float32) and any `k0`, `k1`… (dictionary). The schema's
 metadata has, under `mosaics`, a JSON object with the format number, the names of the `c` columns
-and of the `k` categories, the monthly tables, and the record of the import.
+and of the `k` categories, the monthly tables, and the record of the import. Under `recent` it can
+have a Parquet file of `asset`, `month` and `ret`, in base 64.
 """
 
+import io
 import json
 import mmap
 import os
@@ -14,6 +16,7 @@ import shutil
 import tempfile
 import time
 import weakref
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
@@ -90,7 +93,8 @@ def save(panel: Panel, name: str, replace: bool = False) -> None:
         "excess": panel.excess,
         "truth": panel.truth and asdict(panel.truth),
     }
-    batch = pa.record_batch(arrays, metadata={"mosaics": json.dumps(about)})
+    recent = {} if panel.recent is None else {"recent": b64encode(panel.recent.to_parquet())}
+    batch = pa.record_batch(arrays, metadata={"mosaics": json.dumps(about), **recent})
     path = path_of(name)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -167,7 +171,7 @@ def load(name: str) -> Panel:
             f"The data set {name!r} was stored by a newer Mosaics; upgrade to open it."
         )
     columns.fields = {column: f"c{i}" for i, column in enumerate(about["columns"])}
-    truth = about["truth"]
+    truth, recent = about["truth"], batch.schema.metadata.get(b"recent")
     panel = Panel(
         assets=pd.Index(batch["asset"].dictionary.to_pylist()),
         asset=np.array(batch["asset"].indices.to_numpy()),
@@ -182,6 +186,7 @@ def load(name: str) -> Panel:
         excess=about["excess"],
         truth=truth and Truth(**truth | {"corner": tuple(truth["corner"])}),
         about=about.get("import", {}),
+        recent=pd.read_parquet(io.BytesIO(b64decode(recent))) if recent else None,
         categories={
             column: batch[f"k{i}"].to_pandas().array.copy()
             for i, column in enumerate(about.get("categories", ()))

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _SPELLINGS = {"≤": "<=", "≥": ">=", "==": "=", "≠": "!="}
 _CONDITION = re.compile(r"(.+?)(<=|>=|==|!=|[<>=≤≥≠]|\snot\s+in\s|\sin\s)(.+)", re.I)
+_KNOWN = "{} is known"
+_MOST_CATEGORIES = 2000
 _KEPT = 2  # universes on a panel, each with ranks of its own
 
 
@@ -53,18 +55,25 @@ class Condition(NamedTuple):
 def universe(panel: Panel, settings: "Settings") -> Panel:
     """The panel as if its file had held only the rows that the filters keep."""
     filters = settings.filters
+    if settings.signal and _has_gaps(panel, settings.signal):
+        filters = "; ".join(filter(None, [filters, _KNOWN.format(settings.signal)]))
     if not filters or filters == panel.filters:
         return panel
     with panel.lock:
         kept: dict[str, Panel] = panel.derived.setdefault("universes", {})
-        kept[filters] = (
-            kept.pop(filters)
-            if filters in kept
-            else _subset(panel, _keep(panel, settings), filters)
-        )
+        kept[filters] = kept.pop(filters) if filters in kept else _subset(panel, settings, filters)
         if len(kept) > _KEPT:
             kept.pop(next(iter(kept))).forget()
         return kept[filters]
+
+
+def _has_gaps(panel: Panel, signal: str) -> bool:
+    """Whether any row lacks the signal, or did before the filters."""
+    if signal not in panel.columns:
+        raise unknown("column", signal, panel.columns)
+    if (key := _KNOWN.format(signal)) not in panel.derived:
+        panel.derived[key] = key in panel.filters or not np.isfinite(panel.columns[signal]).all()
+    return panel.derived[key]
 
 
 def _keep(panel: Panel, settings: "Settings") -> np.ndarray:
@@ -84,22 +93,24 @@ def _keep(panel: Panel, settings: "Settings") -> np.ndarray:
         np.minimum.at(listed, panel.asset, panel.month)
         narrow(panel.month - listed[panel.asset] >= settings.min_age, "min_age")
     for text in settings.where:
-        narrow(_meets(panel, Condition.parse(text)), repr(text))
+        narrow(meets(panel, Condition.parse(text)), repr(text))
     if settings.largest:
         narrow(_largest(panel, keep, settings.largest), "largest")
+    if settings.signal:
+        narrow(np.isfinite(panel.columns[settings.signal]), repr(_KNOWN.format(settings.signal)))
     return keep
 
 
-def _meets(panel: Panel, condition: Condition) -> np.ndarray:
+def meets(panel: Panel, condition: Condition) -> np.ndarray:
     """A missing value meets no condition."""
     known = [*panel.columns, *panel.categories, *["cap"] * (panel.cap is not None)]
-    name = _spelled(condition.column, known, "column to filter on")
+    name = spelled(condition.column, known, "column to filter on")
     wanted = condition.test in ("=", "in")
     if name in panel.categories:
         if condition.test in _BOUNDS:
             raise InputError(f"{name!r} holds categories, so use '=', '!=', 'in' or 'not in'.")
         column = panel.categories[name]
-        labels = [_spelled(v, list(column.categories), name) for v in condition.values]
+        labels = [spelled(v, list(column.categories), name) for v in condition.values]
         return (column.isin(labels) == wanted) & (column.codes >= 0)
     values = np.asarray(panel.columns.get(name, panel.cap))
     # Rounded as the column is, so that a value equal to the bound stays equal to it.
@@ -111,7 +122,7 @@ def _meets(panel: Panel, condition: Condition) -> np.ndarray:
     return (np.isin(values, numbers) == wanted) & ~np.isnan(values)
 
 
-def _spelled(name: str, known: list[str], kind: str) -> str:
+def spelled(name: str, known: list[str], kind: str) -> str:
     matches = [name] if name in known else [k for k in known if k.lower() == name.lower()]
     if len(matches) != 1:
         raise unknown(kind, name, known)
@@ -134,15 +145,28 @@ def _largest(panel: Panel, among: np.ndarray, largest: int | str) -> np.ndarray:
     return caps >= panel.per_row(np.array(floors))
 
 
-def _subset(panel: Panel, keep: np.ndarray, filters: str) -> Panel:
-    rows = np.flatnonzero(keep).astype(np.int32)
+def _net_returns(panel: Panel, rows: np.ndarray, name: str) -> np.ndarray:
+    """Less the mean of the same month and category. Rows that have none form one of their own."""
+    name = spelled(name, [*panel.categories, *panel.columns], "category")
+    values = panel.categories[name].codes if name in panel.categories else panel.columns[name]
+    codes, labels = pd.factorize(values[rows], use_na_sentinel=False)
+    if len(labels) > _MOST_CATEGORIES:
+        raise InputError(f"{name!r} has {len(labels):,} values, too many for a category.")
+    cell, ret = panel.positions[rows] * len(labels) + codes, panel.ret[rows]
+    totals, counts = (np.bincount(cell, w) for w in (np.nan_to_num(ret), ~np.isnan(ret)))
+    return ret - (totals / np.maximum(counts, 1))[cell]
+
+
+def _subset(panel: Panel, settings: "Settings", filters: str) -> Panel:
+    rows, net_of = np.flatnonzero(_keep(panel, settings)).astype(np.int32), settings.net_of
     present = np.bincount(panel.asset[rows], minlength=len(panel.assets)) > 0
     subset = replace(
         panel,
         assets=panel.assets[present],
         asset=(np.cumsum(present, dtype=np.int32) - 1)[panel.asset[rows]],
         month=panel.month[rows],
-        ret=panel.ret[rows],
+        ret=_net_returns(panel, rows, net_of) if net_of else panel.ret[rows],
+        excess=panel.excess or bool(net_of),
         cap=None if panel.cap is None else panel.cap[rows],
         columns=_Rows(panel.columns, rows),
         categories={name: column[rows] for name, column in panel.categories.items()},

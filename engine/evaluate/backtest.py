@@ -13,10 +13,10 @@ from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.sample import Sample
 from mosaics.engine.errors import InputError, unknown
 from mosaics.engine.evaluate import accuracy, performance, strategies
-from mosaics.engine.evaluate.books import Book, trade
+from mosaics.engine.evaluate.books import Book, own_costs, trade
 from mosaics.engine.evaluate.performance import DEFAULT_COST
 from mosaics.engine.evaluate.pools import local_global
-from mosaics.engine.evaluate.spread import high_less_low
+from mosaics.engine.evaluate.spread import ic_spread, r2_spread
 from mosaics.engine.evaluate.strategies import PORTFOLIOS, STRATEGIES
 from mosaics.engine.evaluate.windows import Path, by_window, window_samples
 from mosaics.engine.settings import MODELS, Settings
@@ -119,7 +119,10 @@ class Backtest:
 
     @cached_property
     def spread(self) -> pd.DataFrame:
-        return high_less_low(self.losses)
+        path, signal = self.path, bool(self.settings.signal)
+        if self.settings.criterion == "ic":
+            return ic_spread(self.panel, path.routed, path.nodes, path.during("out"), signal)
+        return r2_spread(self.losses, signal)
 
     @cached_property
     def diebold_mariano(self) -> pd.DataFrame:
@@ -128,7 +131,11 @@ class Backtest:
     @cached_property
     def accuracy(self) -> pd.DataFrame:
         """The paper's Table 4: each model refitted in the same leaves and groups."""
-        own = {} if self.settings.linear else {"yours": self.trees}
+        own = (
+            {}
+            if self.settings.linear
+            else {"signal" if self.settings.signal else "yours": self.trees}
+        )
         tables = {}
         for number, (model, trees) in enumerate((own | self._refitted).items()):
             report("Scoring the forecasts", number / len(MODELS))
@@ -137,7 +144,9 @@ class Backtest:
 
     @cached_property
     def local_global(self) -> pd.DataFrame:
-        """The paper's Table 5."""
+        """The paper's Table 5. A signal is fitted to no pool, so it has none."""
+        if self.settings.signal:
+            return pd.DataFrame(columns=["model", "pool"], dtype="str")
         return _by_model({m: local_global(self.trees, t) for m, t in self._refitted.items()})
 
     @cached_property
@@ -148,14 +157,16 @@ class Backtest:
             if model == self.settings.model
             else in_parallel(lambda t, m=model: refit(t, model=m, penalty="cv"), self.trees)  # type: ignore[misc]
             for model in MODELS
+            if not self.settings.signal
         }
 
     @cached_property
     def returns(self) -> pd.DataFrame:
         """Every portfolio's monthly return before costs, in and out of sample."""
         report("Trading the portfolios", 0)
-        restart = self.path.first_forecast
-        table = self._each_book(0, lambda book: trade(self.panel, book, restart))
+        restart, column = self.path.first_forecast, self.settings.cost_column
+        costs = own_costs(self.panel, column) if column else None
+        table = self._each_book(0, lambda book: trade(self.panel, book, restart, costs))
         later = table["month"].array.asi8 > months.ordinal(self.trees[0].settings.train_end)
         table.insert(0, "sample", pd.Categorical.from_codes(~later * 1, ["out", "in"]))
         keys = ["sample", "strategy", "stocks", "portfolio", "month"]

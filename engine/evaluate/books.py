@@ -11,7 +11,10 @@ import pandas as pd
 
 from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
+from mosaics.engine.errors import InputError, unknown
 from mosaics.engine.jit import kernel
+
+_HIGHEST_COST = 0.1  # of a typical stock; more is percent or basis points
 
 
 class Book(NamedTuple):
@@ -74,20 +77,43 @@ def buckets(ranks: np.ndarray, count: int) -> np.ndarray:
     return (ranks * count - 1e-9).astype(np.int32)
 
 
-def trade(panel: Panel, book: Book, restart: int = 0) -> pd.DataFrame:
+def trade(
+    panel: Panel, book: Book, restart: int = 0, costs: np.ndarray | None = None
+) -> pd.DataFrame:
     """A row for each portfolio in each month that it holds something and the panel has returns.
 
-    All start from cash, and do so again at position `restart` of the panel's months.
+    All start from cash, and do so again at position `restart` of the panel's months. With
+    each row's `costs`, `own_cost` is what the trades come to at those.
     """
-    sums = np.zeros((len(book.names), len(panel.months), 5))
     bounds = np.searchsorted(book.rows, panel.starts)
-    held = book.rows, book.portfolio, book.weight
-    _trade(bounds, *held, panel.asset, panel.ret, len(panel.assets), restart, sums)
+
+    def at(prices: np.ndarray) -> np.ndarray:
+        sums = np.zeros((len(book.names), len(panel.months), 5))
+        held = book.rows, book.portfolio, book.weight, prices
+        _trade(bounds, *held, panel.asset, panel.ret, len(panel.assets), restart, sums)
+        return sums
+
+    sums = at(np.ones(len(book.rows), np.float32))
     p, t = np.nonzero(sums[:, :, 3] * panel.returns_by_month)
     keys = {"portfolio": pd.Index(book.names)[p], "month": months.periods(panel.months[t])}
     ret, traded, net, assets, no_return = sums[p, t].T
     counts = {"assets": assets.astype(int), "no_return": no_return.astype(int), "legs": book.legs}
-    return pd.DataFrame(keys | {"ret": ret, "traded": traded, "net": net} | counts)
+    paid = {} if costs is None else {"own_cost": at(costs[book.rows])[p, t, 1]}
+    return pd.DataFrame(keys | {"ret": ret, "traded": traded, **paid, "net": net} | counts)
+
+
+def own_costs(panel: Panel, column: str) -> np.ndarray:
+    """Each row's one-way cost. One that is missing is the median of its month, or of the last."""
+    if column not in panel.columns:
+        raise unknown("column of costs", column, panel.columns)
+    costs = pd.Series(panel.columns[column]).replace([np.inf, -np.inf], np.nan)
+    if (costs < 0).any() or not costs.median() <= _HIGHEST_COST:
+        raise InputError(
+            f"{column!r} should hold costs as decimals (0.001 is 10 basis points), but runs from "
+            f"{costs.min():.3g} with a median of {costs.median():.3g}."
+        )
+    typical = costs.groupby(panel.month).median().ffill().fillna(0).to_numpy()
+    return np.where(costs.isna(), panel.per_row(typical), costs).astype(np.float32)
 
 
 @kernel
@@ -132,6 +158,7 @@ def _trade(
     rows: np.ndarray,
     portfolio: np.ndarray,
     weight: np.ndarray,
+    price: np.ndarray,
     asset: np.ndarray,
     ret: np.ndarray,
     assets: int,
@@ -143,8 +170,9 @@ def _trade(
     Last month's weights drift to w·(1 + r)/(1 + the portfolio's return). All of that counts as
     sold, and then what is kept is taken back. A portfolio that lost everything starts afresh.
     Selling out before a month with no holdings is charged to the next month that has some.
+    Each trade counts `price` times, and a stock that is sold out keeps the price it last had.
     """
-    value, last = np.zeros(assets), np.full(assets, -1)
+    value, last, was = np.zeros(assets), np.full(assets, -1), np.zeros(assets)
     count = len(sums)
     gross, scale, owed = np.zeros(count), np.zeros(count), np.zeros(count)
     for t in range(len(bounds) - 1):
@@ -160,11 +188,12 @@ def _trade(
                 r = 0.0
                 sums[p, t, 4] += 1
             sums[p, t, 0] += w * r
-            sums[p, t, 1] += abs(w - drifted) - abs(drifted)
+            sums[p, t, 1] += abs(w - drifted) * price[i] - abs(drifted) * was[a]
             sums[p, t, 2] += w
             sums[p, t, 3] += 1
             value[a], last[a] = w * max(1 + r, 0.0), t * count + p
-            gross[p] += abs(value[a])
+            was[a] = price[i]
+            gross[p] += abs(value[a]) * price[i]
         for p in range(count):
             scale[p] = 1 / (1 + sums[p, t, 0]) if sums[p, t, 0] > -1 + 1e-9 else 0.0
             if sums[p, t, 3]:

@@ -1,4 +1,4 @@
-"""The chance level: the best R² that the same search finds when nothing is predictable.
+"""The chance level: the best R², or IC, that the same search finds when nothing is predictable.
 
 The null is a constant expected return. A draw takes the weighted training mean off the returns,
 multiplies all of each month's deviations by one random sign, re-centres them on a weighted mean of
@@ -17,8 +17,7 @@ from mosaics.engine.data.outcomes import EARNED, TARGET, WEIGHT
 from mosaics.engine.data.sample import Sample
 from mosaics.engine.errors import InputError, unknown
 from mosaics.engine.tree import moments as mom
-from mosaics.engine.tree.grow import grow_trees, sample_of
-from mosaics.engine.tree.grower import Node
+from mosaics.engine.tree.grow import Grown, grow_trees, sample_of
 from mosaics.engine.tree.regimes import RegimeSearch, monthly_moments, running_totals
 from mosaics.engine.tree.tree import Tree
 from mosaics.engine.work import report
@@ -30,18 +29,18 @@ MAX_DRAWS = 100_000
 @dataclass(frozen=True)
 class Chance:
     layer: Layer
-    observed: float  # the R² of the tree's best leaf, or best regime
+    observed: float  # the R² or pooled IC of the tree's best leaf, or best regime
     draws: tuple[float, ...]  # the same in each draw
 
     def __repr__(self) -> str:
         return (
-            f"Best R² among {self.layer}: {self.observed:.2%}; chance level {self.level:.2%}; "
+            f"Best among {self.layer}: {self.observed:.2%}; chance level {self.level:.2%}; "
             f"p = {self.p_value:.3f} from {len(self.draws)} draws"
         )
 
     @property
     def level(self) -> float:
-        """The draws' 95th percentile. An R² at or below it is within chance."""
+        """The draws' 95th percentile. A value at or below it is within chance."""
         return float(np.quantile(self.draws, 0.95, method="weibull"))
 
     @property
@@ -54,23 +53,23 @@ def chance(tree: Tree, draws: int = 99, seed: int = 0, layer: Layer = "leaves") 
     if not 1 <= draws <= MAX_DRAWS:
         raise InputError(f"draws should be from 1 to {MAX_DRAWS:,}, not {draws}.")
     found = []
-    for r2 in islice(draw_r2(tree, seed, layer), draws):
-        found.append(r2)
+    for value in islice(draw_best(tree, seed, layer), draws):
+        found.append(value)
         report("Drawing the chance level", len(found) / draws)
-    return Chance(layer, best_r2(tree, layer), tuple(found))
+    return Chance(layer, best_value(tree, layer), tuple(found))
 
 
 def layers_of(tree: Tree) -> list[Layer]:
     return ["regimes", "leaves"] if len(tree.regimes) > 1 else ["leaves"]
 
 
-def best_r2(tree: Tree, layer: Layer) -> float:
+def best_value(tree: Tree, layer: Layer) -> float:
     table = tree.nodes if layer == "leaves" else tree.regime_nodes
-    return float(table["r2"][table["leaf"]].max())
+    return float(table[tree.settings.measure][table["leaf"]].max())
 
 
-def draw_r2(tree: Tree, seed: int, layer: Layer, start: int = 0) -> Iterator[float]:
-    """The best R² of draws `start`, `start` + 1… Each depends only on its number and the seed."""
+def draw_best(tree: Tree, seed: int, layer: Layer, start: int = 0) -> Iterator[float]:
+    """The best value of draws `start`, `start` + 1… Each depends on its number and the seed."""
     if layer not in get_args(Layer):
         raise unknown("layer", layer, get_args(Layer))
     if seed < 0:
@@ -79,28 +78,31 @@ def draw_r2(tree: Tree, seed: int, layer: Layer, start: int = 0) -> Iterator[flo
         raise InputError(
             "This tree has no regime layer; use layer='leaves', or grow it with regimes."
         )
-    null = _Null(sample_of(tree), layer)
+    null, settings = _Null(sample_of(tree), layer), tree.settings
     for draw in range(start, MAX_DRAWS):
         regimes = null.search(signs(seed, draw, len(tree.panel.months)))
         found = regimes.grow()
-        if layer == "regimes":
-            yield float(np.nanmax(regimes.fit([regimes.months(node) for node in found.regimes]).r2))
+        if layer == "regimes" and settings.paired:
+            values = regimes.measure(found.regimes)[settings.measure]
+        elif layer == "regimes":
+            values = regimes.fit([regimes.months(node) for node in found.regimes]).r2
         else:
-            leaves = [
-                _leaf_r2(nodes) if len(nodes) > 1 else search.measure(nodes)[0]["r2"]
-                for search, _, nodes in grow_trees(regimes, found)
-            ]
-            yield float(np.nanmax(np.concatenate(leaves)))
+            values = np.concatenate([_leaf_values(own) for own in grow_trees(regimes, found)])
+        yield float(np.nanmax(values))
 
 
 def signs(seed: int, draw: int, n_months: int) -> np.ndarray:
     return np.where(np.random.default_rng([seed, draw]).random(n_months) < 0.5, -1.0, 1.0)
 
 
-def _leaf_r2(nodes: list[Node]) -> list[float]:
-    """The search has fitted every leaf already, as a candidate child of its parent."""
+def _leaf_values(tree: Grown) -> list[float]:
+    """As a rule the search has measured every leaf already, as a candidate child of its parent."""
+    settings, nodes = tree.search.sample.settings, tree.nodes
+    if len(nodes) == 1 or settings.steer or (settings.paired and not settings.signal):
+        values = tree.search.measure(nodes)[0][settings.measure]
+        return [value for value, node in zip(values, nodes, strict=True) if not node.children]
     return [
-        node.candidates.r2[node.candidates.splits.index(node.split), side]
+        node.candidates.value[node.candidates.splits.index(node.split), side]
         for node in nodes
         for side, child in enumerate(node.children)
         if node.candidates and not child.children
@@ -134,10 +136,10 @@ class _Null:
         if self._monthly is not None and self._totals is not None:
             row = mom.return_row(self._monthly, sign, shift)
             np.cumsum(row, axis=0, out=self._totals[1:, :, -row.shape[-1] :])
-        return RegimeSearch(
-            replace(self._sample, outcomes=outcomes, for_scans=outcomes, draw=object()),
-            self._totals,
+        drawn = replace(
+            self._sample, outcomes=outcomes, for_scans=outcomes, draw=object(), signs=sign
         )
+        return RegimeSearch(drawn, self._totals)
 
     def _flip_rows(self, sign: np.ndarray, shift: np.ndarray) -> np.ndarray:
         panel, real = self._sample.panel, self._sample.outcomes

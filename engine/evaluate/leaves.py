@@ -29,7 +29,9 @@ class LeafStatistics:
     def __init__(self, tree: Tree, large_caps: bool = False) -> None:
         self._tree, self._large_caps = tree, large_caps
         leaves = tree.nodes[tree.nodes["leaf"]]
-        self._leaves = leaves.sort_values(["regime", "r2"], ascending=[True, False], kind="stable")
+        self._leaves = leaves.sort_values(
+            ["regime", tree.settings.measure], ascending=[True, False], kind="stable"
+        )
         self._months = tree.months
         self._in = {s: (tree.timeline["sample"] == name).to_numpy() for name, s in SAMPLES.items()}
 
@@ -46,7 +48,7 @@ class LeafStatistics:
             columns[f"no_return{suffix}"] = sums["no_return"][chosen].sum(axis=0).astype(int)
             if self._large_caps:
                 columns |= _fit({k: v[chosen].sum(axis=0) for k, v in sums.items()}, suffix)
-        own = self._leaves.drop(columns=["depth", "split", "variable", "cut", "leaf"])
+        own = self._leaves.drop(columns=["depth", "split", "variable", "cut", "steer", "leaf"])
         if self._large_caps:
             own = own[["regime", "node", "rule", "group"]]
         return own.assign(**columns).reset_index(drop=True)
@@ -151,6 +153,8 @@ def monthly_sums(
         lambda run: _add_rows(panel.starts, *data, sums, run.start, run.stop),
         chunks(len(panel.months), 32),
     )
+    if settings.signal and settings.criterion == "ic":  # its units need not be a return's
+        sums[:, :, -2:] = np.nan
     return dict(zip(_SUMS, np.moveaxis(sums, 2, 0), strict=True))
 
 

@@ -12,8 +12,8 @@ def compare_models(tree: Tree) -> pd.DataFrame:
     """R² by regime, group and model, for all stocks and, given caps, for large caps."""
     universes = {"all": False} if tree.panel.cap is None else {"all": False, "large caps": True}
     tables = []
-    for model in MODELS:
-        own = model == tree.settings.model
+    for model in ["signal"] if tree.settings.signal else MODELS:
+        own = model in (tree.settings.model, "signal")
         fitted = tree if own else refit(tree, model=model, penalty="cv")
         for stocks, large_caps in universes.items():
             table = LeafStatistics(fitted, large_caps).group_fit

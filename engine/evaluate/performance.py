@@ -47,7 +47,8 @@ def after_costs(returns: pd.DataFrame, cost: float, flat: bool) -> pd.DataFrame:
     """`cost` is in basis points: of the value traded or, if `flat`, for each leg and month."""
     if not 0 <= cost <= 10_000:
         raise InputError(f"cost should be from 0 to 10,000 basis points, not {cost}.")
-    return wide(returns, returns["ret"] - cost / 10_000 * returns["legs" if flat else "traded"])
+    paid = cost / 10_000 * returns["legs" if flat else "traded"] + returns.get("own_cost", 0)
+    return wide(returns, returns["ret"] - paid)
 
 
 def growth(earned: pd.DataFrame) -> pd.DataFrame:
@@ -74,9 +75,8 @@ def rolling_sharpe(earned: pd.DataFrame, window: int = 36) -> pd.DataFrame:
 def performance(returns: pd.DataFrame, cost: float, flat: bool = False) -> pd.DataFrame:
     """A row for each portfolio. `break_even` is the cost, in basis points, that leaves nothing."""
     earned = after_costs(returns, cost, flat)
-    gross, traded, legs, no_return = (
-        wide(returns, returns[name]) for name in ("ret", "traded", "legs", "no_return")
-    )
+    traded, legs, no_return = (wide(returns, returns[n]) for n in ("traded", "legs", "no_return"))
+    gross = after_costs(returns, 0, flat)
     charged = (legs if flat else traded).mean()
     columns = {
         "months": earned.count(),

@@ -32,10 +32,10 @@ def _pool_sums(ranked: Tree, fitted: Tree) -> np.ndarray:
     tables = (table for _, table in ranked.nodes.groupby("regime"))
     for (search, nodes), table in zip(searches(fitted), tables, strict=True):
         leaf = table["leaf"].to_numpy()
-        r2, n = (table[name].to_numpy()[leaf] for name in ("r2", "n"))
+        values, n = (table[name].to_numpy()[leaf] for name in (ranked.settings.measure, "n"))
         members = [np.ones(len(n), bool)]
         for percent in PERCENTS:
-            best = leading(np.argsort(-r2, kind="stable"), n, percent) & (len(n) > 1)
+            best = leading(np.argsort(-values, kind="stable"), n, percent) & (len(n) > 1)
             members += [best, ~best]
         used = np.any(members, axis=1)
         moments = np.einsum("pl,hlwk->hpwk", np.array(members)[used], search.own(nodes)[:, leaf])

@@ -9,23 +9,28 @@ from mosaics.engine.work import chunks, in_parallel
 
 
 def monthly_ic(
-    panel: Panel, forecast: np.ndarray, leaf: np.ndarray, groupings: np.ndarray
+    panel: Panel,
+    forecast: np.ndarray,
+    leaf: np.ndarray,
+    groupings: np.ndarray,
+    ret: np.ndarray | None = None,
 ) -> np.ndarray:
     """(months, groupings, groups); NaN where either side does not vary.
 
     groupings[g, k] is the group of leaf k under grouping g. One sort of a month serves them all.
+    `ret` stands in for the panel's returns.
     """
+    earned = panel.ret if ret is None else ret
     ics = np.full((len(panel.months), len(groupings), groupings.max() + 1), np.nan)
 
     def months(run: slice) -> None:
         for t in range(run.start, run.stop):
             rows = slice(panel.starts[t], panel.starts[t + 1])
             if panel.returns_by_month[t] and leaf[rows.start] >= 0:
-                pairs = np.array([forecast[rows], panel.ret[rows]], np.float32)
-                pairs[0, np.isnan(pairs[1])] = np.nan
-                _correlate(
-                    sorted_keys(pairs), panel.returns_by_month[t], leaf[rows], groupings, ics[t]
-                )
+                pairs = np.array([forecast[rows], earned[rows]], np.float32)
+                pairs[0, missing := np.isnan(pairs[1])] = np.nan
+                present = len(missing) - np.count_nonzero(missing)
+                _correlate(sorted_keys(pairs), present, leaf[rows], groupings, ics[t])
 
     in_parallel(months, chunks(len(panel.months), 32))
     return ics

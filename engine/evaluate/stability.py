@@ -13,9 +13,9 @@ from mosaics.engine.data.sample import Sample, prepare
 from mosaics.engine.errors import InputError
 from mosaics.engine.evaluate.inference import block_bootstrap
 from mosaics.engine.evaluate.windows import window_samples
-from mosaics.engine.settings import MAX_DEPTH
 from mosaics.engine.tree.grow import grow_sample, sample_of
 from mosaics.engine.tree.route import route
+from mosaics.engine.tree.steer import MAX_DEPTH
 from mosaics.engine.tree.tree import Tree
 from mosaics.engine.work import step
 

@@ -11,7 +11,6 @@ from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.sample import Sample, choose_columns, choose_window, prepare
 from mosaics.engine.errors import InputError
 from mosaics.engine.settings import Settings
-from mosaics.engine.tree.groups import GROUPS
 from mosaics.engine.tree.route import Routed, route
 from mosaics.engine.tree.tree import Tree
 
@@ -110,8 +109,7 @@ class Path:
     @cached_property
     def group(self) -> np.ndarray:
         """Each row's position in `GROUPS`; −1 in a month that is left out."""
-        codes = pd.Index(GROUPS).get_indexer(self.nodes["group"])
-        return np.r_[codes, -1].astype(np.int32)[self.routed.leaf]
+        return self.routed.groups(self.nodes)
 
 
 def by_window(tables: list[pd.DataFrame]) -> pd.DataFrame:

@@ -133,7 +133,7 @@ class Study:
             route(tree, path.panel, self._months).leaf[self._rows], len(tree.nodes)
         )
         leaves = tree.nodes[tree.nodes["leaf"]].sort_values(
-            ["regime", "r2"], ascending=[True, False]
+            ["regime", tree.settings.measure], ascending=[True, False]
         )
         regimes = self._r2(by_node.groupby(tree.nodes["regime"]).sum()).reset_index(drop=True)
         parts = {
@@ -202,6 +202,8 @@ class Study:
     def _forecasts(self) -> dict[str, np.ndarray]:
         by_month = [self.progress.forecasts[t] for t in self._months]
         own = {model: np.concatenate([found[model] for found in by_month]) for model in by_month[0]}
+        if self.plan.settings.signal:
+            return own
         routed = self.backtest.path.routed
         return own | {
             "mosaic": routed.forecast[self._rows],

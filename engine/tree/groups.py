@@ -11,10 +11,10 @@ def leading(order: np.ndarray, n: np.ndarray, percent: int) -> np.ndarray:
     return np.isin(np.arange(len(n)), order[: max(within.sum(), 1)])
 
 
-def assign_groups(r2: np.ndarray, n: np.ndarray) -> np.ndarray:
-    groups = np.full(len(r2), "Medium", object)
-    if len(r2) > 1:
-        best_first = np.argsort(-r2, kind="stable")
+def assign_groups(values: np.ndarray, n: np.ndarray) -> np.ndarray:
+    groups = np.full(len(values), "Medium", object)
+    if len(values) > 1:
+        best_first = np.argsort(-values, kind="stable")
         groups[leading(best_first, n, 10)] = "High"
         groups[leading(best_first[::-1], n, 10)] = "Low"
     return groups

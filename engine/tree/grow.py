@@ -12,12 +12,14 @@ from mosaics.engine.data.sample import Sample, prepare
 from mosaics.engine.data.universe import universe
 from mosaics.engine.errors import InputError, RegimeError
 from mosaics.engine.settings import Settings
-from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
-from mosaics.engine.tree.regimes import Layer, RegimeSearch
+from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes, unused_steers
+from mosaics.engine.tree.pairs import PairSearch
+from mosaics.engine.tree.regimes import SEARCHED, Layer, RegimeSearch
 from mosaics.engine.tree.regressor import RowSearch
+from mosaics.engine.tree.rows import NodeRows
 from mosaics.engine.tree.rules import Split
 from mosaics.engine.tree.search import Search
-from mosaics.engine.tree.tabulate import tabulate
+from mosaics.engine.tree.tabulate import candidate_table, tabulate
 from mosaics.engine.tree.tree import Tree
 from mosaics.engine.work import report
 
@@ -25,7 +27,7 @@ from mosaics.engine.work import report
 class Grown(NamedTuple):
     """One regime's tree, not yet measured."""
 
-    search: Search | RowSearch
+    search: Search | RowSearch | PairSearch
     limits: Limits
     nodes: list[Node]
 
@@ -52,6 +54,7 @@ def run_of(
 
 def grow_sample(sample: Sample, strict: bool = True) -> Tree:
     """Unless `strict`, months or rows that cannot be divided stay whole, with a note."""
+    _check_signal(sample)
     regimes = RegimeSearch(sample)
     try:
         layer = regimes.grow()
@@ -60,13 +63,31 @@ def grow_sample(sample: Sample, strict: bool = True) -> Tree:
             raise
         layer = Layer([Node(1, len(sample.window.train))], (f"{error} There is one regime.",))
     trees = list(grow_trees(regimes, layer))
-    notes = _why_unsplit(sample, trees, strict)
+    notes = _why_unsplit(sample, trees, strict) + _on_steers(sample, trees)
     report("Fitting the leaves", 1)
     measured = [(tree.nodes, tree.limits, *tree.search.measure(tree.nodes)) for tree in trees]
     tree = tabulate(regimes, layer, measured, notes)
-    if tree.nodes["r2"].isna().all():
+    if tree.nodes[sample.settings.measure].isna().all():
+        if sample.settings.criterion == "ic":
+            raise InputError(
+                "The forecast or the return never varies within a month, so there is no IC."
+            )
         raise InputError("Every target return in the training window is zero, so there is no R².")
     return tree
+
+
+def _check_signal(sample: Sample) -> None:
+    """An R² compares the signal with the return itself, so their units must agree."""
+    if (signal := sample.settings.signal) and sample.settings.criterion == "r2":
+        rows = sample.rows(sample.window.train)
+        own, target = (
+            np.abs(v[rows]).mean() for v in (sample.panel.columns[signal], sample.target)
+        )
+        if own > target:
+            raise InputError(
+                f"The signal {signal!r} is larger than the returns, so it is not a forecast in "
+                "their units and has no R²; use criterion='ic'."
+            )
 
 
 def sample_of(tree: Tree, **options: Any) -> Sample:
@@ -84,8 +105,20 @@ def searches(tree: Tree, **options: Any) -> Iterator[tuple[Search, list[Node]]]:
         yield Search(sample, train, test, halved=True), _rebuild(table)
 
 
+def candidates_at(tree: Tree, regime: int, node: int) -> pd.DataFrame:
+    """As `tree.candidates`, for one node, whether or not it was searched."""
+    sample = sample_of(tree)
+    own = Layer(_rebuild(tree.regime_nodes)).regimes[regime - 1]
+    search, limits = _search(RegimeSearch(sample), own, regime)
+    nodes = _rebuild(tree.nodes[tree.nodes["regime"] == regime])
+    (found,) = (other for other in nodes if other.number == node)
+    found.candidates = search.candidates(found)
+    return candidate_table([(regime, [found], limits)], sample.settings.measure)
+
+
 def refit(tree: Tree, **options: Any) -> Tree:
     """The same regimes, leaves and groups under another linear model."""
+    options["criterion"] = "r2"
     measured = [(n, Limits(1), *search.measure(n)) for search, n in searches(tree, **options)]
     regimes = RegimeSearch(sample_of(tree, **options))
     fitted = tabulate(regimes, Layer(_rebuild(tree.regime_nodes)), measured, [])
@@ -94,10 +127,10 @@ def refit(tree: Tree, **options: Any) -> Tree:
 
 def _rebuild(table: pd.DataFrame) -> list[Node]:
     """Nodes as the grower left them, less their candidates."""
-    nodes = {1: Node(1, 0)}
+    nodes, sizes = {1: Node(1, 0)}, table.set_index("node")["n"]
     for row in table[~table["leaf"]].itertuples():
         node = nodes[row.node]
-        node.divide(Split(row.variable, row.cut), (0, 0))
+        node.divide(Split(row.variable, row.cut), sizes.loc[2 * row.node : 2 * row.node + 1])
         node.order = row.split
         nodes |= {child.number: child for child in node.children}
     return [nodes[number] for number in sorted(nodes)]
@@ -105,7 +138,6 @@ def _rebuild(table: pd.DataFrame) -> list[Node]:
 
 def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
     sample, settings = regimes.sample, regimes.sample.settings
-    variables = frozenset(sample.columns.split_characteristics + sample.columns.split_states)
     work, done = sample.count(sample.window.train) * max(settings.depth - 1, 1), 0.0
 
     def candidates(node: Node) -> Candidates:
@@ -114,17 +146,35 @@ def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
         done += node.size
         return search.candidates(node)
 
-    for regime in layer.regimes:
-        train, test = regimes.months(regime), regimes.months(regime, sample.window.test)
-        search = (Search if settings.linear else RowSearch)(sample, train, test)
-        limits = Limits(
-            settings.min_leaf * len(train), settings.depth, settings.max_leaves, variables
-        )
-        yield Grown(
-            search,
-            limits,
-            grow_nodes(sample.count(train), candidates, limits, side_by_side=not search.wide),
-        )
+    for number, regime in enumerate(layer.regimes, 1):
+        (search, limits), train = _search(regimes, regime, number), regimes.months(regime)
+        sizes = NodeRows(sample, train).sizes
+        nodes = grow_nodes(sample.count(train), candidates, sizes, limits, not search.wide)
+        yield Grown(search, limits, nodes)
+
+
+def _search(
+    regimes: RegimeSearch, regime: Node, number: int
+) -> tuple[Search | RowSearch | PairSearch, Limits]:
+    sample, settings, columns = regimes.sample, regimes.sample.settings, regimes.sample.columns
+    train, test = regimes.months(regime), regimes.months(regime, sample.window.test)
+    kind = PairSearch if settings.paired else Search if settings.linear else RowSearch
+    variables = frozenset(columns.split_characteristics + columns.split_states)
+    bounds = settings.min_leaf * len(train), settings.depth, settings.max_leaves
+    return kind(sample, train, test), Limits(*bounds, variables, columns.steers_in(number))
+
+
+def _on_steers(sample: Sample, trees: list[Grown]) -> list[str]:
+    notes = [
+        f"{f'In regime {regime}: ' * (len(trees) > 1)}{note}"
+        for regime, (_, limits, nodes) in enumerate(trees, 1)
+        for note in unused_steers(nodes, limits)
+    ]
+    there = {None, *range(1, len(trees) + 1), *[0] * (sample.settings.regimes in SEARCHED)}
+    lacking = sorted(
+        {steer.regime or 0 for steer in sample.columns.steers if steer.regime not in there}
+    )
+    return notes + [f"There is no R{regime} to steer." for regime in lacking]
 
 
 def _why_unsplit(sample: Sample, trees: list[Grown], strict: bool) -> list[str]:
@@ -132,6 +182,7 @@ def _why_unsplit(sample: Sample, trees: list[Grown], strict: bool) -> list[str]:
     settings, train = sample.settings, sample.window.train
     if settings.depth == 1 or settings.max_leaves == 1:
         return []
+    strict = strict and not settings.steer
     notes, widest = [], []
     for regime, (_, limits, (root, *below)) in enumerate(trees, 1):
         found = root.candidates
@@ -140,10 +191,12 @@ def _why_unsplit(sample: Sample, trees: list[Grown], strict: bool) -> list[str]:
         )
         widest.append(sides.max() / limits.min_size)
         where = f"in regime {regime}" if len(trees) > 1 else "here"
+        if root.number in limits.steers:
+            continue
         if not below and widest[-1] < 1:
             notes.append(f"The leaf size allows no split {where}.")
         elif not below:
-            notes.append(f"No split raises R² on either side {where}, so the tree is one leaf.")
+            notes.append(f"No split gains on either side {where}, so the tree is one leaf.")
     if strict and max(widest) == 0:
         raise InputError("No characteristic in split_on has assets on both sides of a cut.")
     if strict and max(widest) < 1:

@@ -3,7 +3,7 @@
 The same grower divides months into regimes and a regime's rows into leaves.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +12,7 @@ import numpy as np
 
 from mosaics.engine.tree.fit import Fits, r_squared
 from mosaics.engine.tree.rules import Condition, Split
+from mosaics.engine.tree.steer import GROW, STOP, Action
 from mosaics.engine.work import in_parallel
 
 TIE = 1e-7
@@ -23,9 +24,9 @@ class Candidates(NamedTuple):
     splits: Sequence[Split]
     size: np.ndarray  # rows, or months for regimes
     squares: np.ndarray
-    r2: np.ndarray
+    value: np.ndarray  # R², or under that criterion the pooled IC
     score: np.ndarray
-    parent_r2: float
+    parent_value: float
 
     @classmethod
     def of(cls, splits: Sequence[Split], children: Fits, parent: Fits) -> "Candidates":
@@ -46,8 +47,8 @@ class Candidates(NamedTuple):
 
     @property
     def improves(self) -> np.ndarray:
-        """A candidate counts only if a child's R² is no lower than its parent's."""
-        return (self.r2 >= self.parent_r2).any(axis=1) & ~np.isnan(self.score)
+        """A candidate counts only if a child's value is no lower than its parent's."""
+        return (self.value >= self.parent_value).any(axis=1) & ~np.isnan(self.score)
 
     def best(self, counts: np.ndarray) -> int | None:
         """The highest score among those that count; on a tie, the first."""
@@ -74,6 +75,7 @@ class Node:
     candidates: Candidates | None = None
     split: Split | None = None
     order: int | None = None  # S1, S2… in the order made
+    steer: str | None = None  # "imposed", "stopped" or "grown", if the user had a hand in it
     children: list["Node"] = field(default_factory=list)
 
     @property
@@ -99,6 +101,7 @@ class Limits:
     depth: int | None = None
     leaves: int | None = None
     variables: frozenset[str] | None = None  # those that may split; None for all
+    steers: Mapping[int, Action] = field(default_factory=dict)  # by node; they override the rest
 
     def allowed(self, candidates: Candidates) -> np.ndarray:
         names = self.variables
@@ -111,37 +114,63 @@ class Limits:
 def grow_nodes(
     size: float,
     search: Callable[[Node], Candidates],
+    sizes: Callable[[Node, Split], Sequence[int]],
     limits: Limits,
-    first: Split | None = None,
     side_by_side: bool = True,
 ) -> list[Node]:
-    """Split the best leaf until none can split. `first` is imposed on the root, whatever its score.
+    """Split the best leaf until none can split. `sizes` measures a split that was not searched.
 
     Returns every node, by number. With `side_by_side`, branches are searched at the same time.
     """
-    offers: dict[Node, tuple[float, int]] = {}  # the score and position of each node's best split
+    offers: dict[Node, tuple[float, int]] = {}  # the score and position of each node's split
+    seen: set[Node] = set()
+    steered = {number: position for position, number in enumerate(limits.steers)}
 
     def offer(node: Node) -> None:
         """Give a node the children that it will have if its turn comes."""
-        if node.candidates or node.depth == limits.depth or node.size < 2 * limits.min_size:
+        if node in seen:
             return
-        found = node.candidates = search(node)
-        best = found.best(limits.allowed(found) & limits.large_enough(found) & found.improves)
-        if first and node.number == 1:
-            best = found.splits.index(first)
-        if best is not None:
-            offers[node] = found.score[best], best
-            node.divide(found.splits[best], found.size[best])
+        seen.add(node)
+        steer = limits.steers.get(node.number)
+        if steer == STOP:
+            node.steer = "stopped"
+            return
+        shallow = steer == GROW or limits.depth is None or node.depth < limits.depth
+        if shallow and node.size >= 2 * limits.min_size:
+            node.candidates = search(node)
+        if isinstance(steer, Split):
+            impose(node, steer)
+        elif found := node.candidates:
+            gains = ~np.isnan(found.score) if steer else found.improves
+            best = found.best(limits.allowed(found) & limits.large_enough(found) & gains)
+            if best is not None:
+                offers[node], node.steer = (found.score[best], best), "grown" if steer else None
+                node.divide(found.splits[best], found.size[best])
+
+    def impose(node: Node, split: Split) -> None:
+        """It takes its turn by its score or, having none, ahead of the rest."""
+        found, turn = node.candidates, (np.inf, steered[node.number])
+        if found and split in found.splits:
+            own = found.splits.index(split)
+            sides = found.size[own].tolist()
+            turn = turn if np.isnan(found.score[own]) else (found.score[own], own)
+        else:
+            sides = sizes(node, split)
+        if min(sides) >= 2:
+            offers[node], node.steer = turn, "imposed"
+            node.divide(split, sides)
 
     nodes = [Node(1, size)]
     if limits.leaves is None:  # then every offer is taken, so they can be made in any order
         offer(nodes[0])
         _explore(offer, side_by_side, nodes[0])
     leaves = nodes[:]
-    while len(leaves) != limits.leaves:
-        for leaf in leaves[-2:]:
+    while True:
+        room = limits.leaves is None or len(leaves) < limits.leaves
+        due = [leaf for leaf in leaves if room or leaf.number in steered]
+        for leaf in due:
             offer(leaf)
-        if not (ready := [leaf for leaf in leaves if leaf in offers]):
+        if not (ready := [leaf for leaf in due if leaf in offers]):
             break
         top = max(offers[leaf][0] for leaf in ready)
         tied = (leaf for leaf in ready if not offers[leaf][0] < top - TIE)
@@ -153,6 +182,22 @@ def grow_nodes(
     for leaf in leaves:
         leaf.split, leaf.children = None, []
     return sorted(nodes, key=lambda node: node.number)
+
+
+def unused_steers(nodes: list[Node], limits: Limits) -> list[str]:
+    """A sentence for each steer that could not be followed."""
+    by_number, notes = {node.number: node for node in nodes}, []
+    for number, action in limits.steers.items():
+        if number not in by_number:
+            notes += [f"There is no N{number} to steer."] * (action != STOP)
+        elif not by_number[number].steer:
+            why = (
+                "the leaf size allows no split"
+                if action == GROW
+                else f"{action} leaves a side empty"
+            )
+            notes.append(f"N{number} stays whole, since {why}.")
+    return notes
 
 
 def _explore(offer: Callable[[Node], None], side_by_side: bool, node: Node) -> None:

@@ -6,6 +6,7 @@ costs a few subtractions and a solve. No row is read twice, even by a chance dra
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,9 +17,9 @@ from mosaics.engine.errors import RegimeError
 from mosaics.engine.jit import kernel
 from mosaics.engine.settings import Settings
 from mosaics.engine.tree import moments as mom
-from mosaics.engine.tree import regressor
+from mosaics.engine.tree import pairs, regressor
 from mosaics.engine.tree.fit import Fits, Model
-from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes
+from mosaics.engine.tree.grower import Candidates, Limits, Node, grow_nodes, unused_steers
 from mosaics.engine.tree.rules import MONTH, PERIOD, RECESSION, Condition, Split
 from mosaics.engine.tree.sharpe import sharpe_gaps
 from mosaics.engine.work import chunks, in_parallel, report
@@ -103,9 +104,8 @@ class RegimeSearch:
             self._check_imposed(split)
             search = lambda node: self._score(node, [split])  # noqa: E731
             hindsight = settings.regimes == "recessions" and len(self.sample.window.test) > 0
-            return Layer(
-                grow_nodes(total, search, Limits(1, leaves=2), split), (_HINDSIGHT,) * hindsight
-            )
+            limits = Limits(1, leaves=2, steers={1: split})
+            return Layer(grow_nodes(total, search, self._sizes, limits), (_HINDSIGHT,) * hindsight)
         if settings.regimes not in SEARCHED:
             return Layer([Node(1, total)])
 
@@ -116,15 +116,18 @@ class RegimeSearch:
                 f"and there are {total}."
             )
         notes = self._stuck_states(shortest) if settings.regimes == "macro" else []
-        first = Split(settings.first_split, 0.0) if settings.first_split else None
-        if first:
-            self._check_imposed(first)
-        limits = Limits(shortest, leaves=settings.n_regimes)
-        nodes = grow_nodes(total, lambda node: self._candidates(node, shortest), limits, first)
-        if len(nodes) == 1:
-            notes.append(
-                "No division of the months raises R² on either side, so there is one regime."
-            )
+        steers = self.sample.columns.steers_in(0)
+        for split in (action for action in steers.values() if isinstance(action, Split)):
+            if split.variable not in self.values:
+                raise RegimeError(f"{settings.regimes.title()} regimes cannot be split at {split}.")
+        if settings.first_split:
+            self._check_imposed(first := Split(settings.first_split, 0.0))
+            steers[1] = first
+        limits = Limits(shortest, leaves=settings.n_regimes, steers=steers)
+        nodes = grow_nodes(total, lambda n: self._candidates(n, shortest), self._sizes, limits)
+        notes += [f"In the regime tree: {note}" for note in unused_steers(nodes, limits)]
+        if len(nodes) == 1 and not steers:
+            notes.append("No division of the months gains on either side, so there is one regime.")
         return Layer(nodes, tuple(notes))
 
     def fit(self, month_sets: Sequence[np.ndarray]) -> Fits:
@@ -140,12 +143,28 @@ class RegimeSearch:
     def measure(self, nodes: list[Node]) -> dict[str, np.ndarray]:
         train = [self.months(node) for node in nodes]
         test = [self.months(node, self.sample.window.test) for node in nodes]
-        if self.sample.settings.linear:
-            found = self._model.measure(self._halves(train), self._sum(test), self.sample.centres)
-        else:
-            rows = ([self.sample.rows(chosen) for chosen in sets] for sets in (train, test))
-            found = regressor.measure_rows(self.sample, *rows)
-        return found[0]
+        sample, statistics = self.sample, dict[str, np.ndarray]()
+        models: Any = [None] * len(nodes)
+        if sample.settings.linear:
+            moments = self._halves(train), self._sum(test)
+            statistics, models = self._model.measure(*moments, sample.centres)
+        elif not sample.settings.signal:
+            rows = ([sample.rows(chosen) for chosen in sets] for sets in (train, test))
+            return regressor.measure_rows(sample, *rows)[0]
+        if sample.settings.paired:
+            sums = (
+                np.array([self._pairs(*own).sum(axis=0) for own in zip(sets, models, strict=True)])
+                for sets in (train, test)
+            )
+            statistics |= pairs.pair_statistics(sample, *sums)
+        return statistics
+
+    def _pairs(self, chosen: np.ndarray, coefficients: np.ndarray | None) -> np.ndarray:
+        return pairs.monthly_pairs(self.sample, self.sample.rows(chosen), coefficients)
+
+    def _sizes(self, node: Node, split: Split) -> list[int]:
+        own = self.months(node)
+        return [len(select(own, [(split, left)], self.values)) for left in (True, False)]
 
     def _candidates(self, node: Node, shortest: int) -> Candidates:
         sample, settings = self.sample, self.sample.settings
@@ -163,6 +182,16 @@ class RegimeSearch:
     def _score(self, node: Node, splits: list[Split]) -> Candidates:
         settings, own = self.sample.settings, self.months(node)
         sides = [select(own, [(s, left)], self.values) for s in splits for left in (True, False)]
+        size = np.reshape([len(side) for side in sides], (-1, 2))
+        if settings.paired:
+            monthly = self._pairs(own, None if settings.signal else self.fit([own]).coefficients[0])
+            lefts = np.array([monthly[np.unique(side)].sum(axis=0) for side in sides[::2]])
+            found = pairs.pair_candidates(self.sample, splits, lefts, monthly.sum(axis=0))
+            if settings.regimes == "calendar" and settings.break_rule == "fit":
+                weight = found.size.prod(axis=1) / found.size.sum(axis=1)
+                total = self.sample.count(self.sample.window.train)
+                found = found.scored(found.score * (weight / total) ** 0.5)
+            return found._replace(size=size)
         fits = self.fit([*sides, own])
         children, parent = Fits(*(f[:-1] for f in fits)), Fits(*(f[-1:] for f in fits))
         found = Candidates.of(splits, children, parent)
@@ -173,7 +202,7 @@ class RegimeSearch:
         elif settings.criterion == "sharpe":
             held = self.sample.rows(own, with_return=False)
             found = found.scored(sharpe_gaps(self.sample, held, splits, children, self.values))
-        return found._replace(size=np.reshape([len(side) for side in sides], (-1, 2)))
+        return found._replace(size=size)
 
     def _running_totals(self) -> np.ndarray:
         if self._totals is None:
@@ -192,8 +221,7 @@ class RegimeSearch:
         return sums
 
     def _shorter_side(self, split: Split) -> int:
-        left = len(select(self.sample.window.train, [(split, True)], self.values))
-        return min(left, len(self.sample.window.train) - left)
+        return min(self._sizes(Node(1, 0), split))
 
     def _check_imposed(self, split: Split) -> None:
         if (shorter := self._shorter_side(split)) < 2:

@@ -8,11 +8,13 @@ import pandas as pd
 from mosaics.engine.data import months
 from mosaics.engine.data.panel import Panel
 from mosaics.engine.data.ranks import as_predictor
-from mosaics.engine.data.sample import ranks_of, state_matrix
+from mosaics.engine.data.sample import among, ranks_of, state_matrix
 from mosaics.engine.errors import InputError
 from mosaics.engine.jit import kernel
 from mosaics.engine.simd import fma, lanes, load, load_as, store, zeros
+from mosaics.engine.tree.groups import GROUPS
 from mosaics.engine.tree.regimes import monthly_values, select
+from mosaics.engine.tree.rules import AMONG
 from mosaics.engine.work import chunks, in_parallel
 
 if TYPE_CHECKING:
@@ -29,6 +31,11 @@ class Routed(NamedTuple):
     @classmethod
     def empty(cls, rows: int) -> "Routed":
         return cls(np.full(rows, -1, np.int32), *np.full((2, rows), np.nan))
+
+    def groups(self, nodes: pd.DataFrame) -> np.ndarray:
+        """Each row's position in `GROUPS`; −1 in a month that is left out."""
+        codes = pd.Index(GROUPS).get_indexer(nodes["group"])
+        return np.r_[codes, -1].astype(np.int32)[self.leaf]
 
     def table(self, panel: Panel, rows: np.ndarray, nodes: pd.DataFrame) -> pd.DataFrame:
         """Some rows' forecasts, with their leaves' columns of `nodes`."""
@@ -52,8 +59,10 @@ def route(
     predictors = [name for name in tree.coefficients.columns[:-1] if name not in tree.scales]
     variables = {*nodes["variable"].dropna(), *tree.regime_nodes["variable"].dropna()}
     states = sorted(variables & set(tree.panel.states) | set(macro_names))
-    ranked = sorted(variables & set(tree.panel.characteristics) | set(predictors))
-    for names, present in ((states, panel.states), (ranked, panel.columns)):
+    ranked = sorted(variables & set(tree.panel.columns) | set(predictors))
+    conditions = sorted(set(nodes["variable"][nodes["cut"] == AMONG]))
+    signal = [tree.settings.signal] if tree.settings.signal else []
+    for names, present in ((states, panel.states), (ranked + signal, panel.columns)):
         if lacking := [name for name in names if name not in present]:
             raise InputError(f"The tree uses {lacking[0]!r}, which these data lack.")
 
@@ -66,8 +75,16 @@ def route(
     position = {key: i for i, key in enumerate(zip(nodes["regime"], nodes["node"], strict=True))}
     left = np.array([position.get((regime, 2 * node), -1) for regime, node in position])
     code = {name: i for i, name in enumerate(ranks.names)} | {n: ~i for i, n in enumerate(states)}
+    code |= {name: ranks.values.shape[1] + i for i, name in enumerate(conditions)}
+    met = np.array([among(panel, name) for name in conditions], bool).reshape(-1, len(panel))
     tested = np.array([code.get(name, 0) for name in nodes["variable"]])
-    shape = left, tested, as_predictor(nodes["cut"].to_numpy()), np.ascontiguousarray(state_values)
+    shape = (
+        left,
+        tested,
+        as_predictor(nodes["cut"].to_numpy()),
+        np.ascontiguousarray(state_values),
+        met,
+    )
 
     coefficients, columns = tree.coefficients.to_numpy(), ranks.positions(predictors)
     slopes = np.zeros((len(nodes), ranks.values.shape[1]))
@@ -81,6 +98,9 @@ def route(
         lambda s: _route(ranks.values, panel.starts, roots, *shape, *models, *out, s.start, s.stop),
         chunks(len(roots), 16),
     )
+    for name in signal:
+        rows = panel.per_row(roots >= 0)
+        out.forecast[rows] = out.forecast_global[rows] = panel.columns[name][rows]
     if tree.regressors is not None:
         x = np.c_[ranks.values[:, columns], macro.repeat(np.diff(panel.starts), axis=0)]
         root = panel.per_row(roots)
@@ -109,6 +129,7 @@ def _route(
     tested: np.ndarray,
     cuts: np.ndarray,
     states: np.ndarray,
+    met: np.ndarray,
     slopes: np.ndarray,
     intercepts: np.ndarray,
     leaf: np.ndarray,
@@ -119,8 +140,8 @@ def _route(
 ) -> None:
     """Route months first:stop. Node i tests column tested[i], or if negative state ~tested[i].
 
-    Its children are left[i] and the node after that. intercepts (months, nodes) include the macro
-    predictors' part of the forecast.
+    Past the last column come the conditions in `met`. The children are left[i] and the node after
+    that. intercepts (months, nodes) include the macro predictors' part of the forecast.
     """
     width, sums = ranks.shape[1], np.empty((2, lanes(slopes)))
     for t in range(first, stop):
@@ -128,7 +149,9 @@ def _route(
         for row in range(starts[t], starts[t + 1] if root >= 0 else 0):
             node = root
             while left[node] >= 0:
-                if tested[node] >= 0:
+                if tested[node] >= width:
+                    node = left[node] + (not met[tested[node] - width, row])
+                elif tested[node] >= 0:
                     node = left[node] + (ranks[row, tested[node]] > cuts[node])
                 else:
                     node = left[node] + (states[t, ~tested[node]] > 0)

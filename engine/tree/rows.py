@@ -4,7 +4,7 @@ import numpy as np
 
 from mosaics.engine.data.outcomes import MONTH
 from mosaics.engine.data.ranks import as_predictor
-from mosaics.engine.data.sample import Sample
+from mosaics.engine.data.sample import Sample, among
 from mosaics.engine.jit import kernel
 from mosaics.engine.simd import prefetch
 from mosaics.engine.tree.grower import Node
@@ -29,6 +29,9 @@ class NodeRows:
             return sides[node.number % 2]
         return self._known.setdefault(1, self._sample.rows(*self._root))
 
+    def sizes(self, node: Node, split: Split) -> list[int]:
+        return [len(side) for side in divide(self._sample, self[node], split)]
+
 
 def months_of(sample: Sample, rows: np.ndarray) -> np.ndarray:
     return sample.outcomes[rows, MONTH].astype(np.intp)
@@ -36,6 +39,9 @@ def months_of(sample: Sample, rows: np.ndarray) -> np.ndarray:
 
 def divide(sample: Sample, rows: np.ndarray, split: Split) -> tuple[np.ndarray, np.ndarray]:
     """The rows that go left, and those that go right."""
+    if split.among:
+        left = among(sample.panel, split.variable)[rows]
+        return rows[left], rows[~left]
     if split.variable in sample.panel.states:
         left = (sample.panel.states[split.variable] <= split.cut)[months_of(sample, rows)]
         return rows[left], rows[~left]

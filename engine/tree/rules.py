@@ -4,10 +4,11 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from mosaics.engine.data import months
+from mosaics.engine.data import months, universe
 
 # Variables that only regimes split on. No column or macro state is ever looked up by these names.
 MONTH, RECESSION, PERIOD = "(month)", "(recession)", "(period)"
+AMONG = -1.0  # the cut of a split whose variable is a condition, such as "sector = Energy"
 _SIDES = {
     RECESSION: ("expansion", "recession"),
     PERIOD: ("outside the periods", "inside the periods"),
@@ -15,10 +16,14 @@ _SIDES = {
 
 
 class Split(NamedTuple):
-    """Rows with `variable` ≤ `cut` go left."""
+    """Rows with `variable` ≤ `cut` go left, as do those that meet a condition."""
 
     variable: str
     cut: float
+
+    @property
+    def among(self) -> bool:
+        return self.cut == AMONG and self.variable != MONTH
 
     def __str__(self) -> str:
         return rule_text([(self, True)])
@@ -41,11 +46,18 @@ def _bounds(conditions: Iterable[Condition]) -> dict[str, tuple[float, float]]:
     return bounds
 
 
+def _negated(condition: str) -> str:
+    own = universe.Condition.parse(condition)
+    return str(own._replace(test="≠" if own.test == "=" else "not in"))
+
+
 def rule_text(conditions: Iterable[Condition]) -> str:
     """For example "sue > 0.7 and 0.3 < ep ≤ 0.7"; "all" for a root."""
     parts = []
     for name, (low, high) in _bounds(conditions).items():
-        if name in _SIDES:
+        if name != MONTH and AMONG in (low, high):
+            parts.append(name if high == AMONG else _negated(name))
+        elif name in _SIDES:
             parts.append(_SIDES[name][low == 0])
         elif name == MONTH:
             since = f"from {months.label(int(low) + 1)}" if low > -math.inf else ""
@@ -64,7 +76,9 @@ def rule_phrases(conditions: Iterable[Condition], states: Collection[str]) -> di
     """Where each variable lies, in words: {"sue": "in the top 30%", "dy": "high"}."""
     phrases = {}
     for name, (low, high) in _bounds(conditions).items():
-        if name in states:
+        if AMONG in (low, high):
+            phrases[name if high == AMONG else _negated(name)] = ""
+        elif name in states:
             phrases[name] = "high" if low == 0 else "low"
         elif low == -math.inf:
             phrases[name] = f"in the bottom {100 * high:.4g}%"

@@ -7,6 +7,7 @@ cap, only until the node is split, and are scanned again on a miss.
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -69,6 +70,9 @@ class Search:
         """Statistics and coefficients."""
         moments = self.own(nodes)
         return self.model.measure(moments[:-1], moments[-1], self.sample.centres)
+
+    def coefficients(self, node: Node) -> np.ndarray:
+        return self.model.fit(self.own([replace(node, children=[])])[:-1]).coefficients[0]
 
     def own(self, nodes: list[Node]) -> np.ndarray:
         """(halves and then the test months, nodes, 2, packed), taken afresh in float64.

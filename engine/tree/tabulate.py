@@ -1,5 +1,6 @@
 """From the nodes used for growing to the tables of a Tree."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,28 +14,32 @@ from mosaics.engine.tree.rules import rule_text
 from mosaics.engine.tree.tree import INTERCEPT, Tree
 
 Measured = tuple[list[Node], Limits, dict[str, np.ndarray], np.ndarray]
-_CANDIDATE_NUMBERS = ("cut", "n_left", "n_right", "r2_left", "r2_right", "score")
 
 
 def tabulate(search: RegimeSearch, layer: Layer, trees: list[Measured], notes: list[str]) -> Tree:
-    sample = search.sample
+    sample, settings = search.sample, search.sample.settings
     nodes = pd.concat(
-        [_nodes(regime, nodes, stats) for regime, (nodes, _, stats, _) in enumerate(trees, 1)],
+        [
+            _nodes(regime, nodes, stats, settings.measure)
+            for regime, (nodes, _, stats, _) in enumerate(trees, 1)
+        ],
         ignore_index=True,
     )
     fitted = np.concatenate([models for *_, models in trees])
     index = pd.MultiIndex.from_arrays([nodes["regime"], nodes["node"]])
-    names = [*sample.columns.predictors, INTERCEPT]
-    linear = sample.settings.linear
+    names = [*(() if settings.signal else sample.columns.predictors), INTERCEPT]
+    linear = isinstance(settings.model, str)
     # A single regime is its tree's root, which is measured already.
     root = {name: values[:1] for name, values in trees[0][2].items()}
     return Tree(
         panel=sample.panel,
-        settings=sample.settings,
+        settings=settings,
         nodes=nodes,
         regime_nodes=regime_table(search, layer, root if len(trees) == 1 else None),
         timeline=timeline(search, layer),
-        candidates=_candidates(trees),
+        candidates=candidate_table(
+            [(regime, *tree[:2]) for regime, tree in enumerate(trees, 1)], settings.measure
+        ),
         coefficients=pd.DataFrame(fitted if linear else np.nan, index, names),
         scales=dict(zip(sample.columns.states, sample.scales.tolist(), strict=True)),
         notes=(*sample.window.notes, *layer.notes, *notes),
@@ -49,15 +54,18 @@ def _shape(nodes: list[Node]) -> dict[str, Any]:
         "split": pd.array([node.order for node in nodes], "Int64"),
         "variable": pd.array([node.split and node.split.variable for node in nodes], "str"),
         "cut": [node.split.cut if node.split else np.nan for node in nodes],
+        "steer": pd.array([node.steer for node in nodes], "str"),
         "leaf": np.array([not node.children for node in nodes]),
         "rule": [rule_text(node.conditions) for node in nodes],
     }
 
 
-def _nodes(regime: int, nodes: list[Node], statistics: dict[str, np.ndarray]) -> pd.DataFrame:
+def _nodes(
+    regime: int, nodes: list[Node], statistics: dict[str, np.ndarray], measure: str
+) -> pd.DataFrame:
     shape = _shape(nodes)
     leaf, group = shape["leaf"], np.full(len(nodes), None)
-    group[leaf] = assign_groups(statistics["r2"][leaf], statistics["n"][leaf])
+    group[leaf] = assign_groups(statistics[measure][leaf], statistics["n"][leaf])
     cmg = statistics["r2"] - statistics["r2_global"]
     columns = {"regime": regime, **shape, "group": pd.array(group, "str"), **statistics}
     return pd.DataFrame(columns | {"r2_cmg": cmg})
@@ -91,22 +99,23 @@ def timeline(search: RegimeSearch, layer: Layer) -> pd.DataFrame:
     return pd.DataFrame({name: values[window.shown] for name, values in columns.items()})
 
 
-def _candidates(trees: list[Measured]) -> pd.DataFrame:
+def candidate_table(trees: Iterable[tuple[int, list[Node], Limits]], measure: str) -> pd.DataFrame:
     keys, variables, numbers, statuses = [], [], [np.empty((0, 6))], [np.empty(0, int)]
-    for regime, (nodes, limits, *_) in enumerate(trees, 1):
+    for regime, nodes, limits in trees:
         for node in nodes:
             if found := node.candidates:
                 keep = np.flatnonzero(limits.allowed(found))
                 names, cuts = zip(*found.splits, strict=True)
                 status = np.where(limits.large_enough(found), np.where(found.improves, 1, 2), 3)
-                if node.split:
+                if node.split in found.splits:
                     status[found.splits.index(node.split)] = 0
                 keys += [(regime, node.number, len(keep))]
                 variables += [names[i] for i in keep]
-                numbers.append(np.column_stack([cuts, found.size, found.r2, found.score])[keep])
+                numbers.append(np.column_stack([cuts, found.size, found.value, found.score])[keep])
                 statuses.append(status[keep])
     regimes, node_numbers, counts = np.array(keys, int).reshape(-1, 3).T
-    table = dict(zip(_CANDIDATE_NUMBERS, np.concatenate(numbers).T, strict=True))
+    columns = "cut", "n_left", "n_right", f"{measure}_left", f"{measure}_right", "score"
+    table = dict(zip(columns, np.concatenate(numbers).T, strict=True))
     words = ["chosen", "counts", "no gain", "too small"]
     return pd.DataFrame(
         {

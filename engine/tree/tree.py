@@ -58,13 +58,15 @@ class Tree:
 
     @cached_property
     def regimes(self) -> pd.DataFrame:
-        """One row for each regime, with the best and worst in-sample R² among its leaves."""
+        """One row for each regime, with the best and worst in-sample value among its leaves."""
         own = self.regime_nodes[self.regime_nodes["leaf"]].astype({"regime": int})
-        own = own.drop(columns=["depth", "split", "variable", "cut", "leaf"]).sort_values("regime")
-        leaves = self.nodes[self.nodes["leaf"]].groupby("regime")["r2"]
-        return own.join(
-            leaves.agg(leaves="size", r2_best="max", r2_worst="min"), on="regime"
-        ).reset_index(drop=True)
+        own = own.drop(columns=["depth", "split", "variable", "cut", "steer", "leaf"]).sort_values(
+            "regime"
+        )
+        measure = self.settings.measure
+        ends = {"leaves": "size", f"{measure}_best": "max", f"{measure}_worst": "min"}
+        leaves = self.nodes[self.nodes["leaf"]].groupby("regime")[measure].agg(**ends)
+        return own.join(leaves, on="regime").reset_index(drop=True)
 
     @cached_property
     def spells(self) -> pd.DataFrame:

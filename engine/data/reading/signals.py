@@ -9,7 +9,7 @@ from mosaics.engine.work import chunks, in_parallel, report
 # The first and last month of each window, counting back from 1 for the latest.
 _MOMENTUM = {"mom6m": (2, 6), "mom12m": (2, 12), "mom36m": (13, 36), "mom60m": (13, 60)}
 NAMES = ("mom1m", *_MOMENTUM, "chmom", "seas1a", "maxret", "retvol", "beta", "rvar_capm")
-_BETA_MONTHS, _NEEDED = 36, 12
+LONGEST, _BETA_MONTHS, _NEEDED = 60, 36, 12
 _CELLS = 2**20  # months by assets, at a time
 
 

@@ -4,7 +4,7 @@ import pytest
 from mosaics.engine import InputError, grow, simulate
 from mosaics.engine.data import months
 from mosaics.engine.evaluate.planted import corner_share, strong_months
-from mosaics.engine.evaluate.spread import high_less_low, tree_losses
+from mosaics.engine.evaluate.spread import tree_spread
 
 
 def test_the_default_market():
@@ -21,7 +21,7 @@ def test_the_default_market():
     assert set(tree.nodes["variable"][[0, 2]]) == set(panel.truth.corner)
     assert corner_share(tree)[high].tolist() == [1] * high.sum()
     assert 0.01 < tree.nodes["r2"][0] < 0.025
-    assert (high_less_low(tree_losses(tree))["lower"] > 0).all()
+    assert (tree_spread(tree)["lower"] > 0).all()
 
 
 def test_a_seed_fixes_the_market():

@@ -4,7 +4,7 @@ from samples import panel_of, random_frame, random_levels, twin_of
 
 from mosaics.engine import Chance, InputError, chance, grow, simulate
 from mosaics.engine.data import months
-from mosaics.engine.evaluate.chance import draw_r2, signs
+from mosaics.engine.evaluate.chance import draw_best, signs
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_draw_is_the_twins_search_on_flipped_returns(layer, options):
 
 def test_draws_can_be_taken_up_where_they_stopped():
     tree = grow(simulate(60, 80), min_leaf=5, depth=2)
-    assert next(draw_r2(tree, 0, "leaves", start=3)) == chance(tree, draws=4).draws[3]
+    assert next(draw_best(tree, 0, "leaves", start=3)) == chance(tree, draws=4).draws[3]
 
 
 def test_the_level_and_the_p_value_agree():

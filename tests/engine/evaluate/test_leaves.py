@@ -9,7 +9,7 @@ from samples import panel_of, random_frame, random_levels
 from mosaics.engine import InputError, decile_map, grow, read_panel
 from mosaics.engine.evaluate.leaves import LeafStatistics
 from mosaics.engine.evaluate.models import compare_models
-from mosaics.engine.evaluate.spread import high_less_low, tree_losses
+from mosaics.engine.evaluate.spread import tree_spread
 
 
 @pytest.fixture(scope="module", params=["none", "macro"])
@@ -103,7 +103,7 @@ def test_decile_maps(case, value, sample):
 def test_high_less_low(case):
     tree, rows = case
     high, low = (rows[(rows["sample"] == "test") & (rows["group"] == g)] for g in ("High", "Low"))
-    spread = high_less_low(tree_losses(tree))
+    spread = tree_spread(tree)
     gaps = [r2(high, column) - r2(low, column) for column in ("forecast_global", "forecast")]
     assert spread["gap"].tolist() == pytest.approx(gaps, abs=1e-6)
     assert (spread["lower"] < spread["gap"]).all() and (spread["gap"] < spread["upper"]).all()
@@ -121,6 +121,6 @@ def test_without_caps_or_test_months_values_are_missing_not_zero():
     tree = grow(read_panel(random_frame(), timing="aligned"), min_leaf=5, train_end="2010-01")
     assert tree.leaves[["avg_vw", "r2_oos", "ic_oos", "avg_ew_oos"]].isna().all(axis=None)
     assert tree.leaves["avg_ew"].notna().all()
-    assert high_less_low(tree_losses(tree)).empty and decile_map(tree, "x0", value="r2_oos").empty
+    assert tree_spread(tree).empty and decile_map(tree, "x0", value="r2_oos").empty
     with pytest.raises(InputError, match="no market caps"):
         pd.DataFrame(LeafStatistics(tree, large_caps=True).table)
