@@ -7,7 +7,7 @@ run: .venv/.run
 	$(BIN)/mosaics serve
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -16,7 +16,7 @@ lint: .venv/.dev
 
 benchmark: .venv/.dev
 	$(BIN)/pip install -q -c requirements.txt -e '.[benchmark]'
-	for name in tree backtest importing bart study simulations scale regimes browser load calibration; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in tree steering backtest importing bart study simulations scale shapes regimes browser load calibration; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # Needs uv. Run it after changing the dependencies in pyproject.toml.
 pins:

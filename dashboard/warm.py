@@ -2,6 +2,7 @@
 
 from mosaics.dashboard import catalog, sidebar
 from mosaics.dashboard.config import Config
+from mosaics.dashboard.result import skill_tables
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.engine import Settings, grow, read_panel, simulate, study
@@ -17,5 +18,6 @@ def warm(config: Config) -> None:
         tasks.grow(Run(catalog.DEFAULT, Settings(**sidebar.preset(panel, name))))
     small = read_panel(simulate(80, 24).to_frame(), timing="aligned", cap="cap")
     grow(small, criterion="sharpe", min_leaf=5, depth=2)
+    skill_tables(grow(small, criterion="ic", min_leaf=5, depth=2))
     found = study(small, cache=False, rivals=(), n_trees=5, sweeps=10, min_leaf=5, depth=2)
     found.performance()

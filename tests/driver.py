@@ -40,7 +40,7 @@ class Tab:
         """Wait until the page has drawn this tree, and nothing newer is on its way."""
         expect(self.boxes()).to_have_count(len(tree.nodes))
         for node in tree.nodes[tree.nodes["leaf"]].itertuples():
-            value = f"{100 * node.r2:z.1f}%".replace("-", "−")
+            value = f"{100 * getattr(node, tree.settings.measure):z.1f}%".replace("-", "−")
             expect(
                 self.boxes().filter(has_text=re.compile(rf"N{node.node}\D*\s{value}")).first
             ).to_be_attached()

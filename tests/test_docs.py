@@ -20,10 +20,11 @@ def text(page):
 
 @pytest.mark.parametrize(
     "page",
-    [ROOT / "README.md", ROOT / "docs" / "python.md", ROOT / "docs" / "bart.md"],
+    [page for page in PAGES if "```python" in text(page)],
     ids=lambda page: page.name,
 )
-def test_the_python_examples_run(page, capsys):
+def test_the_python_examples_run(page, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.S)), {})
     assert "r2_oos" in capsys.readouterr().out
 

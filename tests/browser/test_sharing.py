@@ -91,7 +91,7 @@ def test_the_script_and_the_settings_file_give_the_pages_tables(open_tab, browse
     report = tab.download(tab.share("Report")).rename(tmp_path / "report.html")
     with contextlib.closing(browser.new_context(offline=True)) as context:
         opened = Tab(context.new_page(), report.as_uri(), "", None)
-        expect(opened.page.locator(".js-plotly-plot")).to_have_count(14)
+        expect(opened.page.locator(".js-plotly-plot")).to_have_count(16)
         opened.says("body", f"{expected['r2'][0]:.2%}")
         assert opened.console == [] and opened.requests == [report.as_uri()]
 

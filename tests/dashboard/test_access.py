@@ -140,7 +140,7 @@ def test_a_viewer_explores_but_changes_nothing(serve, home):
     words = ("import-", "dataset.", "public.children", "paper-note", "manage-problem")
     changing = [
         body
-        for body in every_callback(viewer, lambda id_: "secret" if id_ == "dataset" else 1)
+        for body in every_callback(viewer, lambda id_: "secret" if id_ == "dataset" else "1")
         if any(word in body["output"] for word in words) and "import-notes" not in body["output"]
     ]
     assert len(changing) == 9
@@ -194,7 +194,8 @@ def test_the_public_reaches_only_public_data_and_no_rows(serve):
     store.publish("secret")
     assert status(visitor, "secret")["state"] == "done" and "rule" in download("leaves").text
     answered = replies(run)
-    assert {reply.status_code for reply in answered} <= {200, 204}
+    (refused,) = (reply for reply in answered if reply.status_code not in (200, 204))
+    assert refused.status_code == 403 and "Row-level" in refused.text  # the stock look-up
     assert sum(len(reply.text) > 500 for reply in answered) > 30
     assert not any(
         "SIM" in reply.text and any(a in reply.text for a in PANEL.assets) for reply in answered
@@ -204,9 +205,13 @@ def test_the_public_reaches_only_public_data_and_no_rows(serve):
     } == {403}
     query = "?data=secret&depth=2&min_leaf=10"
     assert visitor.get(f"/export/leaves.parquet{query}").status_code == 403
-    sheets = pd.read_excel(io.BytesIO(visitor.get(f"/export/tables.xlsx{query}").data), None)
+    sheets = pd.read_excel(
+        io.BytesIO(visitor.get(f"/export/tables.xlsx{query}").data), None, engine="openpyxl"
+    )
     assert "leaves" in sheets and not any("asset" in sheet for sheet in sheets.values())
     assert "not open to the public" in status(visitor, "secret", largest=1)["text"]
+    assert "not open to the public" in status(visitor, "secret", steer="N1: me <= 0.01")["text"]
+    assert "median_cap" not in sheets["tradability"]
 
     save(simulate(120, 40, 6, seed=1), "secret", replace=True)  # other data are not public
     assert "no data set named" in status(visitor, "secret")["text"]

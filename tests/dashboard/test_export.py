@@ -9,6 +9,7 @@ from samples import panel_of, random_frame, random_levels
 
 from mosaics.dashboard import export, links, notebook, sidebar
 from mosaics.dashboard.report import to_html
+from mosaics.dashboard.result import skill_tables
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.engine import InputError, Settings, backtest, grow, save, simulate, study
@@ -44,7 +45,7 @@ def test_names_stay_text_in_every_format(run):
     latex = export.to_latex(tables["coefficients"])
     assert r"\textbackslash{}input\{x\}\_\&\%" in latex and r"\input" not in latex
     assert r"$\le$" in export.to_latex(result.leaves) and export.to_latex(result.leaves).isascii()
-    html = to_html(run, result, {}, evidence)
+    html = to_html(run, result, {}, skill_tables(result.tree), evidence)
     assert "<b>x" not in html and not re.search(r"firm\d", html)
     assert run.panel.fingerprint in html and export.VERSION in html
 
@@ -87,7 +88,7 @@ def test_the_figures_are_valid_light_and_usable_in_a_notebook():
     found = study(panel, lookback=6, n_trees=5, sweeps=20, rivals="ols", **options)
     results = grow(panel, **options), backtest(panel, **options), found
     figures = {title: f for result in results for title, f in notebook.figures(result).items()}
-    assert len(figures) == 24
+    assert len(figures) == 26
     for figure in figures.values():
         checked = go.Figure(figure.to_dict())  # raises on a property that plotly does not have
         assert len(checked.to_json()) < 1e6 and checked.data

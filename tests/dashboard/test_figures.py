@@ -14,6 +14,7 @@ CASES = {
     "one leaf": lambda: grow(
         panel_of(random_frame(), random_levels()), depth=1, train_end="2020-01"
     ),
+    "signal": lambda: grow(simulate(200, 120), signal="bm", criterion="ic", regimes="macro"),
     "real dates": lambda: grow(
         panel_of(random_frame(months=120), random_levels()), min_leaf=5, regimes="calendar"
     ),
@@ -42,7 +43,7 @@ def every_figure(result, view):
 
 
 @pytest.mark.parametrize(
-    "view", [View(), View(True, "r2_oos", 1, "1-2", ("1-3",), ("0-1", "1-2"), True)]
+    "view", [View(), View(True, True, 1, "1-2", ("1-3",), ("0-1", "1-2"), True)]
 )
 def test_figures_are_valid_light_and_labelled(result, view):
     for figure in every_figure(result, view):
@@ -56,7 +57,7 @@ def test_the_mosaic_stacks_each_months_assets_from_worst_leaf_to_best(result):
     figure, rows = mosaic.mosaic_figure(result), result.tree.predict()
     first = rows[rows["month"] == rows["month"].min()]
     layers = [trace for trace in figure.data if trace.stackgroup == str(first["regime"].iloc[0])]
-    leaves = result.labelled(result.leaves, first["regime"].iloc[0]).sort_values("r2")
+    leaves = result.labelled(result.leaves, first["regime"].iloc[0]).sort_values(result.measure)
     assert [layer.meta for layer in layers] == leaves["id"].tolist()
     shares = first["node"].value_counts(normalize=True).reindex(leaves["node"], fill_value=0)
     assert [layer.y[0] for layer in layers] == pytest.approx(shares.tolist())
@@ -86,5 +87,5 @@ def test_us_history_shows_on_real_data_only():
 
 
 def test_the_colour_scale_darkens_as_r2_rises():
-    brightness = [sum(Scale(0.1).rgb(value)) for value in np.linspace(0, 0.1, 9)]
+    brightness = [sum(Scale(0.1, "R²").rgb(value)) for value in np.linspace(0, 0.1, 9)]
     assert brightness == sorted(brightness, reverse=True)

@@ -33,7 +33,7 @@ def zipped(path):
 
 
 def workbook(path):
-    with pd.ExcelWriter(path) as book:
+    with pd.ExcelWriter(path, engine="openpyxl") as book:
         pd.DataFrame({"Notes": ["Made up"], "By": ["a script"]}).to_excel(book, sheet_name="About")
         FRAME.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1)
         book.sheets["Data"]["A1"] = "My panel"

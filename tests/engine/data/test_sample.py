@@ -13,7 +13,7 @@ from mosaics.engine.data.sample import prepare, ranks_of
 
 def one_month(**columns):
     frame = pd.DataFrame({"month": "2020-01", "ret": 0.0, "x": 0.0} | columns)
-    return read_panel(frame.assign(asset=range(len(frame))), timing="aligned")
+    return read_panel(frame.assign(asset=range(len(frame))), timing="aligned", unit="decimal")
 
 
 def ranks(panel):
