@@ -26,6 +26,7 @@ FORMATS = ("latex", "xlsx", "html", "parquet")
 
 class Wanted(NamedTuple):
     draws: int
+    skill: bool
     backtest: bool
     stability: bool
     study: bool
@@ -42,7 +43,12 @@ def write(run: Run, wanted: Wanted, trading: Trading, out: Path) -> list[str]:
     tree = engine.grow(run.panel, run.settings)
     result, evidence, forecasts = Result.of(tree), None, None
     tables = result.tables() | ({"models": compare_models(tree)} if result.has_regimes else {})
-    tables |= (skill := skill_tables(tree))
+    skill = (
+        skill_tables(tree)
+        if wanted.skill or run.settings.signal or "html" in wanted.formats
+        else {}
+    )
+    tables |= skill
     rows = {"leaves": tree.predict}
     chances = {n: engine.chance(tree, wanted.draws, 0, n) for n in layers_of(tree) if wanted.draws}
     if chances:
@@ -51,6 +57,7 @@ def write(run: Run, wanted: Wanted, trading: Trading, out: Path) -> list[str]:
             found, columns=["layer", result.measure, "level", "p_value", "draws"]
         )
     said = [repr(tree), words.mosaic_sentence(result, chances), *map(repr, chances.values())]
+    said += [verdicts.signal_sentence(result, skill)] if skill else []
     if wanted.stock:
         stock = engine.look_up(tree, wanted.stock)
         tables |= {

@@ -265,6 +265,7 @@ def run(
         list[str] | None, typer.Option(help=f"Two characteristics, for a baseline.{_MANY}")
     ] = None,
     draws: Annotated[int, typer.Option(min=0, help="Draws for the chance level.")] = 0,
+    skill: Annotated[bool, _flag("skill", "Add rank ICs, their decay, and tradability.")] = False,
     backtest: Annotated[bool, _flag("backtest", "Add the backtest and its portfolios.")] = False,
     stability: Annotated[bool, _flag("stability", "Add the stability check.")] = False,
     study: Annotated[bool, _flag("study", "Add the BART study.")] = False,
@@ -290,7 +291,14 @@ def run(
         saved = saved | shape.model_dump(exclude_defaults=True)
     suited = {"min_leaf": panel.about["min_leaf"]} if panel.about.get("min_leaf") else {}
     wanted = batch.Wanted(
-        draws, backtest, stability, study, stock, _split(double_sort) or [], _split(also) or []
+        draws,
+        skill,
+        backtest,
+        stability,
+        study,
+        stock,
+        _split(double_sort) or [],
+        _split(also) or [],
     )
     trading = Trading(cost=cost, charge="flat" if flat else "traded")
     with _progress():

@@ -4,17 +4,16 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-import numpy as np
 import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
 from mosaics.dashboard.result import Result
+from mosaics.dashboard.words import on_extremes
 from mosaics.engine import Backtest, InputError
 from mosaics.engine.evaluate import performance
 from mosaics.engine.evaluate.performance import DEFAULT_COST
 from mosaics.engine.evaluate.windows import by_window
 
-_EXTREME = 10
 KINDS = {
     "decile": "Top less bottom decile",
     "quintile": "Top less bottom quintile",
@@ -77,7 +76,7 @@ class Evidence:
         regimes["strongest"] = best & (values.transform("size") > 1)
         return cls(
             result,
-            [*test.notes, *_on_extremes(test.panel.ret)],
+            [*test.notes, *on_extremes(test.panel.ret)],
             test.path.timeline.merge(regimes[["window", "regime", "strongest"]]),
             performance.factor_table(test.panel),
             test.windows,
@@ -147,15 +146,6 @@ class Evidence:
         own = [name for name in chosen if name in self.factors]
         models = performance.factor_models(self.factors, own)
         return performance.alphas(returns, self.factors, models, cost, flat, newey_west)
-
-
-def _on_extremes(ret: np.ndarray) -> list[str]:
-    count = int((ret > _EXTREME).sum())
-    note = (
-        f"Portfolios earn returns unclipped, and {count:,} of these are above {_EXTREME:,.0%}, up "
-        f"to {np.nanmax(ret):,.0%}. If those are errors, drop them on the Data page."
-    )
-    return [note] * (count > 0)
 
 
 def in_window(nodes: pd.DataFrame, window: int) -> pd.DataFrame:

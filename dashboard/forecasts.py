@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
-from mosaics.dashboard.words import market, percent
+from mosaics.dashboard.words import market, on_extremes, percent
 from mosaics.engine import Panel, Study
 
 MODELS = {
@@ -53,7 +53,8 @@ class Forecasts:
             parts.append(f"{len(progress.forecasts)} months forecast from {first}")
         parts += [f"{len(plan.names)} characteristics", *filter(None, [plan.panel.filters])]
         counts = len(progress.fits) + len(progress.forecasts), len(plan.fitted) + len(plan.sources)
-        return cls(plan.panel, tables, " · ".join(parts), study.notes, *counts)
+        notes = [*study.notes, *on_extremes(plan.panel.ret)]
+        return cls(plan.panel, tables, " · ".join(parts), notes, *counts)
 
     def pack(self) -> Bundle:
         return self.tables | {"summary": [self.about, self.notes, self.done, self.due]}

@@ -73,7 +73,8 @@ def import_files(files: Files, name: str, mode: Mode, options: dict[str, Any]) -
             raise InputError(
                 f"New months are read as the data set was, so leave {min(others)} out."
             )
-        panel = engine.append(engine.load(name), **options | dict(files))
+        given: dict[str, Any] = {**options, **files}
+        panel = engine.append(engine.load(name), **given)
     elif mode == "join":
         if set(files) != {"source"}:
             raise InputError("Only a file of columns can be joined; attach any others apart.")

@@ -15,16 +15,6 @@ from flask import Flask
 import mosaics.assets
 from mosaics.dashboard import access, catalog, share, shell, sidebar, uploads, watch
 from mosaics.dashboard.config import LOOPBACK, UNGUARDED, Config
-from mosaics.dashboard.pages import (
-    data,
-    evidence,
-    forecasts,
-    inspector,
-    mosaic,
-    portfolios,
-    regimes,
-    signal,
-)
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service
 from mosaics.dashboard.views import Views
@@ -66,15 +56,12 @@ def create_server() -> Flask:
     )
     access.Gate(app.server, config)
     service = app.server.extensions["mosaics"] = Service(config)
-    views = Views(app, service)
     app.layout = lambda: shell.layout(config)
     uploads.register(app.server, config.prefix)
     share.register(app.server, service)
     sidebar.register(app)
     watch.register(app, service)
-    shell.register(app, service)
-    for page in (mosaic, regimes, signal, evidence, portfolios, forecasts, data, inspector):
-        page.register(views)
+    shell.register(Views(app, service))
     return app.server
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import dash_mantine_components as dmc
-from dash import ALL, ClientsideFunction, Dash, Input, Output, State, dcc, html
+from dash import ALL, ClientsideFunction, Input, Output, State, dcc, html
 
 from mosaics.dashboard import access, share, sidebar, words
 from mosaics.dashboard.config import Config
@@ -20,16 +20,16 @@ from mosaics.dashboard.pages import (
 )
 from mosaics.dashboard.result import node_id
 from mosaics.dashboard.run import Run
-from mosaics.dashboard.service import Service
+from mosaics.dashboard.views import Views
 
 PAGES = {
-    "mosaic": ("/", "Mosaic", mosaic.layout),
-    "regimes": ("/regimes", "Regimes", regimes.layout),
-    "signal": ("/signal", "Signal", signal.layout),
-    "evidence": ("/evidence", "Evidence", evidence.layout),
-    "portfolios": ("/portfolios", "Portfolios", portfolios.layout),
-    "forecasts": ("/forecasts", "Forecasts", forecasts.layout),
-    "data": ("/data", "Data", data.layout),
+    "mosaic": ("/", "Mosaic", mosaic),
+    "regimes": ("/regimes", "Regimes", regimes),
+    "signal": ("/signal", "Signal", signal),
+    "evidence": ("/evidence", "Evidence", evidence),
+    "portfolios": ("/portfolios", "Portfolios", portfolios),
+    "forecasts": ("/forecasts", "Forecasts", forecasts),
+    "data": ("/data", "Data", data),
 }
 _STORES = (
     "opening",
@@ -78,7 +78,7 @@ def _header(config: Config) -> Any:
             data=[],
             size="xs",
             w=150,
-            placeholder="Inspect a node…",
+            placeholder="Inspect…",
             searchable=True,
             clearable=True,
             comboboxProps={"width": 480, "position": "bottom-end"},
@@ -183,7 +183,11 @@ def layout(config: Config) -> Any:
     )
 
 
-def register(app: Dash, service: Service) -> None:
+def register(views: Views) -> None:
+    app, service = views.app, views.service
+    for page in (*(page for *_, page in PAGES.values()), inspector):
+        page.register(views)
+
     def in_browser(name: str, *dependencies: Any, at_start: bool = False) -> None:
         function = ClientsideFunction("mosaics", name)
         app.clientside_callback(function, *dependencies, prevent_initial_call=not at_start)
@@ -240,7 +244,7 @@ def register(app: Dash, service: Service) -> None:
 
     @app.callback(Output("page", "children"), Input("address", "pathname"))
     def open_page(address: str) -> Any:
-        by_path = {path: make for path, _, make in PAGES.values()}
+        by_path = {path: page.layout for path, _, page in PAGES.values()}
         # The key makes the browser build each page anew, with no view that looks delivered.
         return html.Div(
             by_path.get(f"/{app.strip_relative_path(address)}", mosaic.layout)(), key=address

@@ -50,9 +50,9 @@ def signal_sentence(result: Result, skill: dict[str, pd.DataFrame]) -> str:
     ics = [
         f"{percent(row['ic' + suffix])} (t = {number(row['ic_t' + suffix], 1)})"
         + f" in regime {row['regime']}" * result.has_regimes
-        for _, row in table[table["group"] == "All"].head(3).iterrows()
+        for _, row in table[table["group"] == "All"].dropna(subset=f"ic{suffix}").head(3).iterrows()
     ]
-    said = f"{opening} has a rank IC {when} of {', '.join(ics)}"
+    said = f"{opening} has a rank IC {when} of {', '.join(ics) or 'n/a'}"
     for _, row in skill["skill_spread"].head(1).iterrows():
         better = (
             f"{'better' if row['gap'] > 0 else 'worse'} in High than in Low"

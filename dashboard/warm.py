@@ -1,6 +1,6 @@
 """Getting ready for the first visitor: every kernel compiled, and the presets in the cache."""
 
-from mosaics.dashboard import catalog, sidebar
+from mosaics.dashboard import catalog, controls
 from mosaics.dashboard.config import Config
 from mosaics.dashboard.result import skill_tables
 from mosaics.dashboard.run import Run
@@ -14,8 +14,8 @@ def warm(config: Config) -> None:
     default = Run(catalog.DEFAULT, Settings())
     if not tasks.cached_evidence(default):
         tasks.test(default)
-    for name in sidebar.PRESETS:
-        tasks.grow(Run(catalog.DEFAULT, Settings(**sidebar.preset(panel, name))))
+    for name in controls.PRESETS:
+        tasks.grow(Run(catalog.DEFAULT, Settings(**controls.preset(panel, name))))
     small = read_panel(simulate(80, 24).to_frame(), timing="aligned", cap="cap")
     grow(small, criterion="sharpe", min_leaf=5, depth=2)
     skill_tables(grow(small, criterion="ic", min_leaf=5, depth=2))

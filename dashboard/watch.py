@@ -12,13 +12,13 @@ from typing import Any
 from dash import Dash, Input, Output, State, no_update
 
 from mosaics.dashboard import catalog, links, verdicts, words
+from mosaics.dashboard.controls import settings_from
 from mosaics.dashboard.forecasts import duration
 from mosaics.dashboard.jobs import BusyError
 from mosaics.dashboard.pages import data
 from mosaics.dashboard.result import Result, node_id
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.service import Service, Work
-from mosaics.dashboard.sidebar import settings_from
 from mosaics.dashboard.slow import DRAWS
 from mosaics.engine import InputError, Settings
 from mosaics.engine.data.sample import choose_columns, choose_window
@@ -165,7 +165,8 @@ class _Poll:
         skill = self._await(lambda: service.tasks.cached_skill(run), lambda: service.scoring(run))
         if skill is not None:
             self.status["sentence"]["signal"] = verdicts.signal_sentence(result, skill)
-            self.status |= {"about": words.about_run(result), "notes": result.tree.notes}
+            notes = [*result.tree.notes, *words.on_extremes(result.tree.panel.ret)]
+            self.status |= {"about": words.about_run(result), "notes": notes}
             self.stores["later"] = {"skill": run.for_browser()}
         return skill is not None
 

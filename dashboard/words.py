@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from mosaics.dashboard import characteristics
@@ -12,6 +13,7 @@ from mosaics.engine.evaluate.chance import Layer
 from mosaics.engine.tree.rules import rule_phrases
 
 Chances = Mapping[Layer, Chance]
+_EXTREME = 10
 FEWEST_DRAWS = 19  # fewer cannot reach p = 0.05
 
 
@@ -53,7 +55,8 @@ def in_and_out(result: Result, row: Any, within_chance: bool) -> list[str]:
 
 def _both(result: Result, row: pd.Series) -> str:
     own, later = row[result.measure], row[f"{result.measure}_oos"]
-    then = "" if pd.isna(later) else f" and {percent(later)} out of sample"
+    untested = " (and no month out of sample)" * result.tested
+    then = untested if pd.isna(later) else f" and {percent(later)} out of sample"
     return f"an {result.label} of {percent(own)} in sample{then}"
 
 
@@ -138,3 +141,12 @@ def about_run(result: Result) -> str:
         *filter(None, [tree.panel.filters]),
     ]
     return " · ".join(parts)
+
+
+def on_extremes(ret: np.ndarray) -> list[str]:
+    count = int((ret > _EXTREME).sum())
+    note = (
+        f"Portfolios earn returns unclipped, and {count:,} of these are above {_EXTREME:,.0%}, up "
+        f"to {np.nanmax(ret):,.0%}. If those are errors, drop them on the Data page."
+    )
+    return [note] * (count > 0)

@@ -5,6 +5,7 @@ run can hang or return wrong numbers.
 """
 
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -83,7 +84,9 @@ def in_parallel(task: Callable[[Item], Result], items: Iterable[Item]) -> list[R
         except BaseException as failure:
             failures.append(failure)
 
-    helpers = [_POOL.submit(copy_context().run, work) for _ in range(min(THREADS, len(todo)) - 1)]
+    # A cancelled call stays in the queue until a thread is free, and must not keep the arrays.
+    call = weakref.proxy(work)
+    helpers = [_POOL.submit(copy_context().run, call) for _ in range(min(THREADS, len(todo)) - 1)]
     work()
     wait([helper for helper in helpers if not helper.cancel()])
     if failures:

@@ -8,7 +8,7 @@ import subprocess
 import time
 import urllib.request
 
-from mosaics.dashboard.sidebar import controls_of
+from mosaics.dashboard.controls import controls_of
 from mosaics.engine import Settings
 
 STORES = ("run", "layer", "marks", "later")

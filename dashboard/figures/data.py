@@ -16,6 +16,8 @@ def assets_figure(panel: Panel, view: View = View()) -> go.Figure:  # noqa: B008
 
 def missing_figure(panel: Panel, view: View = View()) -> go.Figure:  # noqa: B008
     table = panel.report.missing
+    if not table.to_numpy().any():
+        return style.blank(panel, view, "No value is missing.", 80)
     cells = {
         "type": "heatmap",
         "x": table.columns.tolist(),

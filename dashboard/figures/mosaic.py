@@ -20,10 +20,10 @@ def mosaic_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
     for regime, table in leaves.groupby("regime"):
         monthly = result.monthly[result.monthly["regime"] == regime]
         month, order = monthly["month"].array.asi8, table["node"].to_numpy()[::-1]
-        shares = np.zeros((order.max() + 1, np.ptp(month) + 2), np.float32)
-        shares[monthly["node"], month - month.min()] = monthly["assets"]
-        shares[:, -1] = shares[:, -2]  # a step ends where the next month would begin
-        shares /= shares.sum(axis=0).clip(min=1)
+        kind = np.min_scalar_type(monthly["assets"].max())  # counts are lighter than shares
+        counts = np.zeros((order.max() + 1, np.ptp(month) + 2), kind)
+        counts[monthly["node"], month - month.min()] = monthly["assets"]
+        counts[:, -1] = counts[:, -2]  # a step ends where the next month would begin
         for leaf in table[::-1].to_dict("records"):
             lines = in_and_out(result, leaf, leaf["id"] in view.within_chance)
             chosen = leaf["id"] == view.selected
@@ -34,7 +34,8 @@ def mosaic_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
                     "stackgroup": str(regime),
                     "x0": millis(month.min()).item(),
                     "dx": style.MONTH_MS,
-                    "y": shares[leaf["node"]],
+                    "y": counts[leaf["node"]],
+                    "groupnorm": "fraction",
                     "meta": leaf["id"],
                     "fillcolor": style.SELECTED
                     if chosen

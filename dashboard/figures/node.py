@@ -129,5 +129,5 @@ def stock_figure(result: Result, view: View, history: pd.DataFrame) -> go.Figure
         [bars],
         xaxis={"type": "date", "showgrid": False},
         yaxis={"tickformat": "~%", "title": {"text": f"Its leaf's {result.label}"}},
-        height=290,
+        height=200,
     )

@@ -74,6 +74,8 @@ def drawdown_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figu
 
 
 def sharpe_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figure:
+    if len(evidence.earned(trading)) <= 36:
+        return style.blank(evidence.result, view, "This needs more than 36 months.", _SMALL)
     axis = {"tickformat": ".1f"}
     return _lines(evidence, view, trading, performance.rolling_sharpe, axis, height=_SMALL)
 

@@ -70,7 +70,7 @@ def layout() -> list[Any]:
             "The mean value of the leaves that each cell's stocks are in. Below, the tree beside a "
             "plain double sort on the same two.",
             graph("deciles", 370),
-            grid("double-sort", headerHeight=28),
+            grid("double-sort"),
             tools=[*axes, download("double_sort")],
         ),
         card(

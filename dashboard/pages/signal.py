@@ -82,7 +82,12 @@ def register(views: Views) -> None:
         ]
         return filled(
             table,
-            [column("name", "Stocks"), "group", column("rule") | {"minWidth": 200}, *groups],
+            [
+                column("name", "Stocks") | {"minWidth": 92},
+                "group",
+                column("rule") | {"minWidth": 184},
+                *groups,
+            ],
             18,
             headers=2,
         )

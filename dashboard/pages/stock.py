@@ -13,11 +13,11 @@ from mosaics.dashboard.figures.style import View, blank
 from mosaics.dashboard.result import Result, node_id
 from mosaics.dashboard.run import Run
 from mosaics.dashboard.views import Views, graph_outputs, grid_outputs, sized
-from mosaics.dashboard.widgets import card, column, download, filled, graph, grid, option
+from mosaics.dashboard.widgets import card, column, download, filled, graph, grid, option, pair
 from mosaics.dashboard.words import percent
 from mosaics.engine import InputError, Tree, look_up
 
-_ROWS = 8
+_ROWS = 6
 
 
 def layout() -> list[Any]:
@@ -25,17 +25,14 @@ def layout() -> list[Any]:
         return []
     named: dict[str, Any] = {"aria-label": "Stock"}
     box = dmc.TextInput(id=option("stock"), value="", size="xs", w=160, debounce=True, **named)
-    parts = [
-        graph("stock", 290),
-        grid("stock-path", headerHeight=28),
-        grid("stock-terms", headerHeight=28),
-    ]
+    tables = (grid(name, headerHeight=28) for name in ("stock-path", "stock-terms"))
     return [
         card(
             "Look up a stock",
             "Its leaves over time, its way down the tree, and what makes up its newest forecast.",
             html.P(id="stock-said"),
-            html.Div(parts, className="thirds"),
+            graph("stock", 200),
+            pair(*tables),
             tools=[box, download("stock")],
         )
     ]

@@ -285,10 +285,11 @@ def choose_window(panel: Panel, settings: Settings, columns: Columns) -> Window:
 
 
 def _left_out(names: list[str], missing: np.ndarray) -> str:
-    first, last = months.label(missing[0]), months.label(missing[-1])
-    when = (
-        f"{len(missing)} months between {first} and {last} are" if first != last else f"{first} is"
+    spells = [
+        " to ".join(map(months.label, dict.fromkeys(ends))) for ends in months.spells(missing)
+    ]
+    when = " and ".join(
+        spells if len(spells) <= 3 else [spells[0], f"{len(spells) - 1} later spells"]
     )
-    return (
-        f"{when} left out for lack of the macro state{'s' * (len(names) > 1)} {', '.join(names)}."
-    )
+    states = f"state{'s' * (len(names) > 1)} {', '.join(names)}"
+    return f"{when} {'is' if len(missing) == 1 else 'are'} left out for lack of the macro {states}."

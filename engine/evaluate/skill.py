@@ -34,7 +34,7 @@ class Skill:
         """The mean monthly rank IC and top less bottom quintile, with Newey-West t-statistics."""
         columns: dict[str, Any] = {}
         for sample, suffix in SAMPLES.items():
-            for name, monthly in (("ic", self._ics(None)), ("spread", self._spreads)):
+            for name, monthly in (("ic", self._next_month), ("spread", self._spreads)):
                 own = monthly[self._during(sample)]
                 columns[name + suffix] = mean_over_months(own)
                 columns[f"{name}_t{suffix}"] = [mean_test(v[~np.isnan(v)]).t for v in own.T]
@@ -47,7 +47,7 @@ class Skill:
         month, end = panel.months[self.tree.months], self.tree.training_window[1].ordinal
         for horizon, ret in zip(HORIZONS, _later_returns(panel), strict=False):
             report("Measuring the decay", horizon / len(HORIZONS))
-            ics = self._ics(ret)
+            ics = self._next_month if horizon == 1 else self._ics(ret)
             chosen = self._during("train") & (month + horizon - 1 <= end), self._during("test")
             means = {
                 f"ic{s}": mean_over_months(ics[own])
@@ -96,6 +96,10 @@ class Skill:
         parts, regimes = self._parts, self.tree.timeline["regime"].to_numpy()
         own = values[self.tree.months][:, parts["grouping"], parts["cell"]]
         return np.where(regimes[:, None] == parts["regime"].to_numpy(), own, np.nan)
+
+    @cached_property
+    def _next_month(self) -> np.ndarray:
+        return self._ics(None)
 
     def _ics(self, ret: np.ndarray | None) -> np.ndarray:
         routed = self.tree.routed

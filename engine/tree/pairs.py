@@ -22,7 +22,7 @@ from mosaics.engine.tree.rules import Split
 from mosaics.engine.tree.search import Search, candidate_splits
 from mosaics.engine.work import chunks, in_parallel
 
-N, A, B, AA, BB, AB = range(6)
+N, BB = 0, 4  # among the sums of 1, a, b, a², b² and ab
 _TASK_ROWS = 2**15
 _UNFITTED = ("r2_mean", "r2_global", "r2_global_oos", "penalty", "penalty_macro")
 

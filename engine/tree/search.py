@@ -50,7 +50,7 @@ class Search:
         self._own_key = self._rows_key, test.tobytes()
         self._scores_key = self._rows_key, self.model, settings.criterion, tuple(self.splits)
         self._scores = sample.memo("scores", 32 * _MB)
-        self._own = sample.memo("own moments", max(16 * _MB, sample.ranks.values.nbytes // 16))
+        self._own = sample.memo("own moments", 96 * _MB)
         cap = max(64 * _MB, sample.ranks.values.nbytes * 6 // 10 - 160 * _MB)
         self._matrices = memo(sample.panel, "matrices", cap)  # chance draws share its cap
 

@@ -83,6 +83,7 @@ def test_real_data_run_on_every_page(open_tab, name):
     for page, part, text in (
         ("Mosaic", ".grid-leaves", "High"),
         ("Regimes", ".graph-timeline", "US recession"),
+        ("Signal", ".grid-skill", "High"),
         ("Evidence", ".grid-accuracy", "Aggregate"),
         ("Portfolios", ".grid-alphas", "FF3"),
         ("Forecasts", ".grid-scores", "BART"),

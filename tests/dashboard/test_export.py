@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 import pytest
 from samples import panel_of, random_frame, random_levels
 
-from mosaics.dashboard import export, links, notebook, sidebar
+from mosaics.dashboard import controls, export, links, notebook
 from mosaics.dashboard.report import to_html
 from mosaics.dashboard.result import skill_tables
 from mosaics.dashboard.run import Run
@@ -63,7 +63,7 @@ def test_names_stay_text_in_every_format(run):
 def test_a_link_and_its_controls_hold_every_setting(run, settings):
     own = Run("mine", Settings(**settings))
     assert links.from_query(links.to_query(own)) == (own, "")
-    back = sidebar.settings_from(sidebar.controls_of(own.settings, own.panel), own.panel)
+    back = controls.settings_from(controls.controls_of(own.settings, own.panel), own.panel)
     assert back.without(["split_on"]) == own.settings.without(["split_on"])
     assert choose_columns(own.panel, back) == choose_columns(own.panel, own.settings)
 

@@ -59,8 +59,8 @@ def test_the_mosaic_stacks_each_months_assets_from_worst_leaf_to_best(result):
     layers = [trace for trace in figure.data if trace.stackgroup == str(first["regime"].iloc[0])]
     leaves = result.labelled(result.leaves, first["regime"].iloc[0]).sort_values(result.measure)
     assert [layer.meta for layer in layers] == leaves["id"].tolist()
-    shares = first["node"].value_counts(normalize=True).reindex(leaves["node"], fill_value=0)
-    assert [layer.y[0] for layer in layers] == pytest.approx(shares.tolist())
+    counts = first["node"].value_counts().reindex(leaves["node"], fill_value=0)
+    assert [layer.y[0] for layer in layers] == counts.tolist() and layers[0].groupnorm == "fraction"
     end = millis(result.tree.training_window[1].ordinal + 1)
     assert [shape.x0 for shape in figure.layout.shapes] == [end] * result.tested
 

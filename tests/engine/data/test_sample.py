@@ -89,9 +89,7 @@ def test_months_that_lack_a_state_are_left_out_and_named():
     levels.loc["2002-06":, "m1"] = np.nan
     panel = panel_of(random_frame(), levels)
     tree = grow(panel, depth=1)
-    assert tree.notes == (
-        "10 months between 2002-07 and 2003-04 are left out for lack of the macro state m1.",
-    )
+    assert tree.notes == ("2002-07 to 2003-04 are left out for lack of the macro state m1.",)
     assert str(tree.predict()["month"].max()) == "2002-06"
     assert str(tree.training_window[1]) == "2001-06"
     assert grow(panel, depth=1, predictors=["x0", "m0"]).notes == ()
