@@ -25,7 +25,7 @@ SHAPES = {
     "50 assets": ((50, 600, 21), {"min_leaf": 6}),
     "300 assets, 100 years": ((300, 1200, 21), {"min_leaf": 10, "regimes": "macro"}),
     "5 characteristics": ((1000, 600, 5), {}),
-    "200 characteristics": ((1000, 600, 200), {}),
+    "200 characteristics": ((1000, 240, 200), {}),
     "Nine cuts": ((1000, 600, 21), {"cuts": NINE}),
     "Depth 8": ((4500, 600, 21), {"depth": 8, "min_leaf": 10, "regimes": "macro"}),
     "17M rows": ((48_330, 360, 51), {"min_leaf": 300}),
@@ -37,7 +37,6 @@ EXPORTS = ("report.html", "tables.xlsx")
 class Reply(NamedTuple):
     at: float
     size: int
-    output: str
 
 
 class Watch:
@@ -60,7 +59,7 @@ class Watch:
             at, response = time.perf_counter(), request.response()
             assert response and response.ok, request.post_data_json["output"]
             size = len(response.body()) if response.status == 200 else 0
-            self.replies.append(Reply(at, size, request.post_data_json["output"]))
+            self.replies.append(Reply(at, size))
 
     def until_filled(self, start: float) -> float:
         self.page.wait_for_timeout(300)
@@ -75,21 +74,12 @@ class Watch:
 def in_browser(page: Page, address: str, query: str) -> dict[str, float]:
     watch, times = Watch(page), {}
     for name in PAGES:
-        start, before = time.perf_counter(), len(watch.replies)
+        start = time.perf_counter()
         if name == PAGES[0]:
             page.goto(f"{address}?{query}")
         else:
             page.get_by_role("link", name=name).click()
         times[name] = watch.until_filled(start)
-        if "-v" in sys.argv:
-            print(
-                name,
-                [
-                    (round(r.at - start, 1), r.size // 1000, r.output[:30])
-                    for r in watch.replies[before:][-4:]
-                ],
-                max(watch.replies, key=lambda r: r.size)[1:],
-            )
     for name in EXPORTS:
         get = partial(
             page.request.get, f"{address}export/{name}?{query}", timeout=0, fail_on_status_code=True
@@ -124,7 +114,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as os.environ["MOSAICS_HOME"]:
         subprocess.run([Path(sys.executable).with_name("mosaics"), "warm"], check=True)
     grow(simulate(200, 60), min_leaf=5).leaves  # noqa: B018  (loads the kernels)
-    wanted = [word for word in sys.argv[1:] if word != "-v"] or [""]
+    wanted = sys.argv[1:] or [""]
     rows = {
         name: measure(*shape)
         for name, shape in SHAPES.items()

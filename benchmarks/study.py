@@ -22,7 +22,7 @@ def main() -> None:
         took = seconds(lambda: found.append(study(panel, settings)))
         again = seconds(lambda: study(panel, settings).scores)
         estimate = Plan(found[0].plan.panel, settings).seconds()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     print(found[0])
     what = f"{len(found[0].progress.forecasts)} months from {len(found[0].progress.fits)} fits"
     line(what, f"{took:.0f} s (estimated {estimate:.0f} s)", "about 300 s", took <= 330)
