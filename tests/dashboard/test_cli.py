@@ -8,12 +8,31 @@ import pandas as pd
 import pytest
 from samples import CHINA, COMMAND, needs_real_data, panel_of, random_frame, random_levels
 
-from mosaics.engine import backtest, grow, save, simulate, study
+from mosaics.dashboard.cli import main
+from mosaics.engine import backtest, grow, look_up, save, simulate, study
 from mosaics.engine.data import store
 
 
 def mosaics(*arguments):
     return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True)
+
+
+@pytest.fixture
+def status(monkeypatch):
+    """What the command exits with: 0, or its sentence. This spares starting a process."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["mosaics", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            main()
+        return end.value.code
+
+    return run
+
+
+def test_bad_input_exits_with_one_and_no_traceback(tmp_path):
+    done = mosaics("run", "other", "--out", tmp_path)
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
 
 
 def test_import_and_run_give_the_librarys_tables(tmp_path):
@@ -69,6 +88,10 @@ def test_china_by_one_command(tmp_path):
         ("run mine --min-leaf 900", "too large to split"),
         ("run mine --train-start 2050-01", "has no rows"),
         ("run mine --depth deep", "depth should be a valid integer"),
+        ("run mine --tree paper", "sue"),
+        ("run mine --min-leaf 5 --stock nobody", "nobody"),
+        ("run mine --min-leaf 5 --double-sort x0", "takes two"),
+        ("import {}/twice.csv --name mine --append --join", "only one of"),
         ("run other", "no data set named 'other'"),
         ("import {}/twice.csv --name new --timing lead", "more than one row for 2000-01"),
         ("import {}/twice.csv --name new", "timing must be given"),
@@ -76,13 +99,11 @@ def test_china_by_one_command(tmp_path):
         ("import {}/twice.csv --name simulated --timing lead", "built-in"),
     ],
 )
-def test_bad_input_ends_in_one_sentence(tmp_path, arguments, message):
+def test_bad_input_ends_in_one_sentence(status, tmp_path, arguments, message):
     save(panel_of(random_frame()), "mine")
     random_frame().assign(asset=1).to_csv(tmp_path / "twice.csv", index=False)
     out = ["--out", tmp_path / "out"] * arguments.startswith("run")
-    done = mosaics(*(word.format(tmp_path) for word in arguments.split()), *out)
-    assert done.returncode == 1 and "Traceback" not in done.stderr
-    assert message in done.stderr.splitlines()[-1]
+    assert message in status(*(word.format(tmp_path) for word in arguments.split()), *out)
     assert not (tmp_path / "out").exists()
 
 
@@ -106,13 +127,41 @@ def test_the_backtest_and_the_study_give_the_librarys_tables(tmp_path):
     assert [path.stem for path in tmp_path.glob("*.csv") if f"`{path.stem}`" not in manual] == []
 
 
-def test_data_sets_are_listed_renamed_added_to_and_deleted(tmp_path):
+def test_a_saved_tree_a_stock_and_a_baseline(status, tmp_path):
+    save(panel := simulate(120, 48, 8), "mine")
+    first, second, options = tmp_path / "first", tmp_path / "second", {"depth": 2, "min_leaf": 10}
+    asset = panel.to_frame()["asset"].iloc[-1]
+    more = ["--stock", asset, "--double-sort", "sue,ep", "--skill"]
+    assert status("run", "mine", "--out", first, "--depth", 2, "--min-leaf", 10, *more) == 0
+    assert {"double_sort", "skill", "tradability"} <= {path.stem for path in first.iterdir()}
+    history = look_up(grow(panel, **options), asset).history
+    assert pd.read_csv(first / "stock.csv")["node"].tolist() == history["node"].tolist()
+    assert status("run", "mine", "--out", second, "--tree", first / "tree.json") == 0
+    again, grown = (pd.read_csv(out / "leaves.csv") for out in (second, first))
+    pd.testing.assert_frame_equal(again[["rule", "r2", "r2_oos"]], grown[["rule", "r2", "r2_oos"]])
+
+
+def test_appending_and_joining_give_the_whole_files_data_set(status, tmp_path):
+    frame = random_frame(awkward=False)
+    narrow, late = frame.drop(columns="x3"), frame["month"] > "2002-12"
+    for name, part, options in (
+        ("mine", narrow[~late], "--timing aligned --cap cap"),
+        ("mine", narrow[late], "--append"),
+        ("mine", frame[["asset", "month", "x3"]], "--join --timing aligned"),
+        ("whole", frame, "--timing aligned --cap cap"),
+    ):
+        part.to_csv(tmp_path / "part.csv", index=False)
+        assert status("import", tmp_path / "part.csv", "--name", name, *options.split()) == 0
+    pd.testing.assert_frame_equal(store.load("mine").to_frame(), store.load("whole").to_frame())
+
+
+def test_data_sets_are_listed_renamed_added_to_and_deleted(status, tmp_path):
     save(panel_of(random_frame()), "first")
     random_levels().to_csv(tmp_path / "m.csv")
-    assert mosaics("rename", "first", "second").returncode == 0
-    assert mosaics("import", "--name", "second", "--macro", tmp_path / "m.csv").returncode == 0
+    assert status("rename", "first", "second") == 0
+    assert status("import", "--name", "second", "--macro", tmp_path / "m.csv") == 0
     assert re.fullmatch(r"second: Panel .* 3 macro states.*\n", mosaics("list").stdout)
-    assert mosaics("delete", "second", "--yes").returncode == 0 and store.names() == []
+    assert status("delete", "second", "--yes") == 0 and store.names() == []
 
 
 def test_a_kill_while_storing_leaves_every_data_set_whole(tmp_path, home):

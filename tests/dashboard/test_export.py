@@ -84,7 +84,7 @@ def test_bad_and_stale_links_say_what_is_wrong(run):
 
 
 def test_the_figures_are_valid_light_and_usable_in_a_notebook():
-    panel, options = simulate(150, 60, 8), {"depth": 3, "min_leaf": 8, "regimes": "macro"}
+    panel, options = simulate(100, 120, 8), {"depth": 3, "min_leaf": 8, "regimes": "macro"}
     found = study(panel, lookback=6, n_trees=5, sweeps=20, rivals="ols", **options)
     results = grow(panel, **options), backtest(panel, **options), found
     figures = {title: f for result in results for title, f in notebook.figures(result).items()}
