@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-import pandas as pd
 from playwright.sync_api import Page, Request, sync_playwright
 from timing import machine, seconds, serving
 
@@ -115,9 +114,7 @@ if __name__ == "__main__":
         subprocess.run([Path(sys.executable).with_name("mosaics"), "warm"], check=True)
     grow(simulate(200, 60), min_leaf=5).leaves  # noqa: B018  (loads the kernels)
     wanted = sys.argv[1:] or [""]
-    rows = {
-        name: measure(*shape)
-        for name, shape in SHAPES.items()
-        if any(word in name for word in wanted)
-    }
-    print(pd.DataFrame(rows).T.round(1).to_string())
+    for name, shape in SHAPES.items():
+        if any(word in name for word in wanted):
+            times = ", ".join(f"{what} {value:.1f}" for what, value in measure(*shape).items())
+            print(f"{name}: {times}", flush=True)

@@ -84,31 +84,28 @@ def to_latex(table: pd.DataFrame) -> str:
 
 
 def to_workbook(run: Run, tables: Mapping[str, pd.DataFrame]) -> bytes:
-    """A sheet for each table, after one that describes the run."""
+    """A sheet for each table, after one that describes the run and names any table too long."""
     from xlsxwriter import Workbook
 
-    about = pd.DataFrame(
-        [(k, str(v)) for k, v in described(run).items()], columns=["what", "value"]
-    )
+    fitting = {name: table for name, table in tables.items() if len(table) <= _SHEET_ROWS}
+    facts = [(what, str(value)) for what, value in described(run).items()]
+    facts += [
+        ("left out", f"{name} has {len(table):,} rows, more than a sheet can hold; take its CSV.")
+        for name, table in tables.items()
+        if name not in fitting
+    ]
+    about = pd.DataFrame(facts, columns=["what", "value"])
     with Workbook(buffer := io.BytesIO(), {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        for name, table in {"about": about, **tables}.items():
-            if len(table) > _SHEET_ROWS:
-                raise InputError(f"The table {name} has more rows than a sheet can hold.")
+        for name, table in {"about": about, **fitting}.items():
             sheet = book.add_worksheet(name)
             sheet.freeze_panes(1, 0)
+            writers = dict.fromkeys("iuf", sheet.write_number) | {"b": sheet.write_boolean}
             for j, (title, values) in enumerate(table.items()):
                 sheet.write_string(0, j, str(title))
-                kind = values.dtype.kind
-                write = (
-                    sheet.write_number
-                    if kind in "iuf"
-                    else sheet.write_boolean
-                    if kind == "b"
-                    else sheet.write_string
-                )
-                cells = (values if kind in "iufb" else values.astype("str")).reset_index(drop=True)
+                write = writers.get(values.dtype.kind)
+                cells = (values if write else values.astype("str")).reset_index(drop=True)
                 for i, value in cells.dropna().items():
-                    write(i + 1, j, value)
+                    (write or sheet.write_string)(i + 1, j, value)
     return buffer.getvalue()
 
 

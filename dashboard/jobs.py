@@ -7,7 +7,9 @@ no tab wants it any more. Each lane has its own threads, so long work never hold
 import copy
 import logging
 import math
+import os
 import secrets
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -63,10 +65,17 @@ def explain(error: Exception) -> str:
     return "This run failed through a fault in Mosaics; the server's log has the details."
 
 
+def _give_way_to_requests() -> None:
+    """Only on Linux does a thread have a priority of its own."""
+    if sys.platform == "linux":
+        os.nice(5)
+
+
 class Jobs:
     def __init__(self, max_seconds: float = math.inf) -> None:
         self._pools = {
-            lane: ThreadPoolExecutor(n, f"mosaics-{lane}") for lane, (n, _) in _LANES.items()
+            lane: ThreadPoolExecutor(n, f"mosaics-{lane}", _give_way_to_requests)
+            for lane, (n, _) in _LANES.items()
         }
         self._max_seconds, self._lock, self._busy_at = max_seconds, threading.Lock(), 0.0
         self._alive: dict[str, Job] = {}  # by key: those that are waiting or running, and wanted

@@ -43,6 +43,7 @@ def create_server() -> Flask:
     if "gunicorn.arbiter" in sys.modules and not config.guarded:
         raise InputError(UNGUARDED)
     _share_one_heap()
+    sys.setswitchinterval(0.001)  # a request waits up to this long for the GIL after each read
     dash._dash_renderer._set_react_version("19.2.4")  # which dash-mantine-components needs
     app = dash.Dash(
         __name__,

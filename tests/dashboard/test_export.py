@@ -83,6 +83,13 @@ def test_bad_and_stale_links_say_what_is_wrong(run):
     assert "has changed since" in links.from_query(query).warning
 
 
+def test_a_table_too_long_for_a_sheet_is_named_and_the_rest_are_kept(run):
+    tables = {"long": pd.DataFrame({"a": range(2**20)}), "short": pd.DataFrame({"a": [1.5]})}
+    sheets = pd.read_excel(io.BytesIO(export.to_workbook(run, tables)), None, engine="openpyxl")
+    assert list(sheets) == ["about", "short"] and sheets["short"]["a"].tolist() == [1.5]
+    assert "long has 1,048,576 rows" in sheets["about"]["value"].iloc[-1]
+
+
 def test_the_figures_are_valid_light_and_usable_in_a_notebook():
     panel, options = simulate(100, 120, 8), {"depth": 3, "min_leaf": 8, "regimes": "macro"}
     found = study(panel, lookback=6, n_trees=5, sweeps=20, rivals="ols", **options)
