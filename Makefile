@@ -7,7 +7,7 @@ run: .venv/.run
 	$(BIN)/mosaics serve
 
 test: .venv/.dev
-	$(BIN)/pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""How often the chance level cries wolf, and whether what is planted is found. About ten minutes.
+"""How often the chance level cries wolf, and whether what is planted is found.
 
 python benchmarks/calibration.py
 """

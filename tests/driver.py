@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+SLOW = "depth=10" + "".join(f"&cuts={cut / 10}" for cut in range(1, 10))  # a job that lasts
+
 
 class Tab:
     def __init__(self, page, address, path, expected="imulated market"):

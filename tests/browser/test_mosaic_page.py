@@ -3,6 +3,7 @@ import time
 
 import pandas as pd
 import pytest
+from driver import SLOW
 from playwright.sync_api import expect
 from samples import CHINA, CHINA_COLUMNS, needs_real_data, panel_of, random_frame
 
@@ -29,7 +30,7 @@ def test_the_first_charts_come_with_no_click(open_tab):
 
 
 def test_dragging_quickly_ends_on_the_last_value(open_tab):
-    tab = open_tab()
+    tab = open_tab("?depth=2")
     for name, stops in (
         ("depth", (0.9, 0.1, 1, 0.2, 0.8, 0.35)),
         ("min_leaf", (0.8, 0.02, 0.6, 0.05, 0.3)),
@@ -52,7 +53,7 @@ def test_dragging_quickly_ends_on_the_last_value(open_tab):
 
 
 def test_a_node_clicked_anywhere_is_inspected(open_tab):
-    tab, tree = open_tab(), grow(market())
+    tab, tree = open_tab("?depth=3"), grow(market(), depth=3)
     page, best = tab.page, tree.leaves.iloc[0]
     tab.shows(tree)
     tab.click(tab.boxes().filter(has_text="N3 S"))
@@ -61,7 +62,7 @@ def test_a_node_clicked_anywhere_is_inspected(open_tab):
     expect(page.locator(".graph-growth .scatterlayer .js-line")).to_have_count(3)
     tab.says(".graph-coefficients", "(intercept)")
 
-    tab.click(page.locator(".graph-mosaic .nsewdrag"), across=0.3, down=0.012)
+    tab.click(page.locator(".graph-mosaic .nsewdrag"), across=0.3, down=0.05)
     expect(page.locator("#node-title")).to_have_text(f"N{best['node']}")
     rows = tree.predict()
     members = rows[(rows["month"] == "2023-01") & (rows["node"] == best["node"])]
@@ -81,7 +82,7 @@ def test_a_node_clicked_anywhere_is_inspected(open_tab):
 
 
 def test_folding_and_zooming_the_tree(open_tab):
-    tab, tree = open_tab(color_scheme="dark"), grow(market())
+    tab, tree = open_tab("?depth=3", color_scheme="dark"), grow(market(), depth=3)
     tab.shows(tree)
     root_handle = tab.page.locator(".graph-tree .scatterlayer .point").last
     tab.click(root_handle)
@@ -96,22 +97,22 @@ def test_folding_and_zooming_the_tree(open_tab):
 
 def test_bad_settings_get_a_sentence_and_no_chart(open_tab):
     save(panel_of(random_frame()), "small")
-    tab = open_tab()
+    tab = open_tab("?depth=3")
     tab.page.get_by_role("button", name="none").first.click()
     tab.says("#problem", "No characteristics are chosen")
     expect(tab.page.locator(".graph-tree")).to_be_hidden()
     tab.page.get_by_role("button", name="all").first.click()
-    tab.shows(grow(market()))
+    tab.shows(grow(market(), depth=3))
     tab.type("First training month", "2050-01")
     tab.says("#problem", "has no rows")
     tab.choose("Data set", "small")
-    tab.shows(grow(panel_of(random_frame()), min_leaf=6))
+    tab.shows(grow(panel_of(random_frame()), depth=3, min_leaf=6))
     tab.slider("Leaf size").press("End")
     tab.says("#problem", "too large to split")
 
 
 def test_every_control_reaches_the_engine(open_tab):
-    tab = open_tab()
+    tab = open_tab("?depth=4")
     tab.page.get_by_text("More settings").click()
     tab.choose("Characteristics", "mom12m")
     tab.page.keyboard.press("Escape")
@@ -134,6 +135,7 @@ def test_every_control_reaches_the_engine(open_tab):
             predictors=names,
             split_on=names,
             cuts=[0.3, 0.5, 0.7],
+            depth=4,
             max_leaves=5,
             train_end="2002-11",
             **fit,
@@ -146,8 +148,7 @@ def test_names_stay_text(open_tab):
     name = "<b>x</b><img src=y>"
     frame = random_frame(columns=1, awkward=False).rename(columns={"x0": name})
     save(panel_of(frame), "markup")
-    tab = open_tab()
-    tab.choose("Data set", "markup")
+    tab = open_tab("?data=markup", name)
     for selector in ("#sentence", ".graph-tree", ".graph-deciles", ".grid-leaves"):
         tab.says(selector, name)
     assert tab.page.locator("main img").count() == 0
@@ -157,8 +158,7 @@ def test_names_stay_text(open_tab):
 def test_china(open_tab):
     panel = read_panel(CHINA, **CHINA_COLUMNS, exclude=["next_excess"])
     save(panel, "china")
-    tab = open_tab()
-    tab.choose("Data set", "china")
+    tab = open_tab("?data=china", None)
     tab.shows(grow(panel))
     tab.says("#about-run", "2005-05 to 2015-04")
     tab.says("#sentence", "High did not clearly beat Low")
@@ -172,12 +172,8 @@ def large():
 
 def test_a_paper_size_job_shows_progress_blocks_no_other_tab_and_can_be_cancelled(open_tab, large):
     save(large, "large", replace=True)
-    busy, other = open_tab(), open_tab()
-    busy.choose("Data set", "large")
-    busy.page.get_by_text("More settings").click()
-    for cut in ("0.1", "0.2", "0.4", "0.5", "0.6", "0.8", "0.9"):  # to make it last
-        busy.type("Cuts", cut)
-    busy.slider("Depth").press("End")
+    other = open_tab("?depth=2")
+    busy = open_tab(f"?data=large&{SLOW}", None)
     busy.says("#stage", "Growing the tree")
 
     other.type("Last training month", "1999-07")

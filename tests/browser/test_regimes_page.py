@@ -1,5 +1,6 @@
 import functools
 
+from driver import SLOW
 from playwright.sync_api import expect
 from samples import panel_of, random_frame
 
@@ -9,7 +10,7 @@ market = functools.cache(simulate)
 
 
 def test_macro_regimes_come_with_their_chance_level(open_tab):
-    tab, tree = open_tab("regimes"), grow(market(), regimes="macro")
+    tab, tree = open_tab("regimes?depth=3"), grow(market(), depth=3, regimes="macro")
     page, level = tab.page, chance(tree, layer="regimes").level
     tab.choose("Regimes", "Macro states")
     tab.says("#sentence", "most predictable in regime 3 (dy > 0")
@@ -45,15 +46,14 @@ def test_the_leaves_chance_level_fills_in_by_itself(open_tab):
     panel = simulate(300, 120, market="premium")
     save(panel, "noise")
     tree = grow(panel)
-    tab, found = open_tab(), chance(tree)
-    tab.choose("Data set", "noise")
+    tab, found = open_tab("?data=noise"), chance(tree)
     tab.says("#sentence", f"within chance ({found.level:.1%}; p = {found.p_value:.2f})")
     expect(tab.boxes().filter(has_text="†")).to_have_count(len(tree.leaves))
     expect(tab.page.locator("#stage")).to_be_empty()
 
 
 def test_the_papers_presets(open_tab):
-    tab, paper = open_tab(), {"model": "ols", "depth": 5, "train_end": "2022-12"}
+    tab, paper = open_tab("?depth=2"), {"model": "ols", "depth": 5, "train_end": "2022-12"}
     tab.page.get_by_role("button", name="Breaks").click()
     tab.shows(grow(market(), regimes="calendar", n_regimes=8, break_rule="gap", **paper))
     tab.page.get_by_role("button", name="Macro", exact=True).click()
@@ -63,7 +63,7 @@ def test_the_papers_presets(open_tab):
 
 
 def test_own_periods(open_tab):
-    tab = open_tab("regimes")
+    tab = open_tab("regimes?depth=2")
     tab.choose("Regimes", "My own periods")
     tab.says("#problem", "need periods")
     tab.type("Periods", "1980-01:1984-12")
@@ -72,8 +72,7 @@ def test_own_periods(open_tab):
 
 def test_without_macro_data_the_rest_of_the_page_works(open_tab):
     save(panel_of(random_frame()), "plain")
-    tab = open_tab("regimes")
-    tab.choose("Regimes", "Macro states")
+    tab = open_tab("regimes?depth=2&regimes=macro")
     tab.choose("Data set", "plain")
     tab.says("#notes", "no macro series")
     expect(tab.page.locator("#states-card")).to_be_hidden()
@@ -86,12 +85,8 @@ def test_without_macro_data_the_rest_of_the_page_works(open_tab):
 
 def test_regimes_show_before_the_trees_under_them(open_tab):
     save(simulate(3000, 240, 51), "slow")
-    tab = open_tab("regimes")
-    tab.choose("Data set", "slow")
-    tab.page.get_by_text("More settings").click()
-    for cut in ("0.1", "0.2", "0.4", "0.5", "0.6", "0.8", "0.9"):
-        tab.type("Cuts", cut)
-    tab.slider("Depth").press("End")
+    tab = open_tab(f"regimes?data=slow&{SLOW}", None)
+    tab.says("#stage", "Growing the tree")
     tab.choose("Regimes", "Macro states")
     tab.says("main.running .graph-timeline", "chance level of regimes")
     tab.says("main.running #sentence", "most predictable in regime")

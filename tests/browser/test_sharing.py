@@ -15,11 +15,11 @@ PANEL = simulate(300, 120, 8)
 
 def test_a_link_restores_all_in_a_fresh_profile_and_back_undoes_a_change(open_tab):
     save(PANEL, "shared")
-    tab = open_tab()
+    tab = open_tab("?depth=3")
     tab.choose("Data set", "shared")
-    tab.shows(grow(PANEL))
+    tab.shows(grow(PANEL, depth=3))
     tab.choose("Regimes", "Calendar breaks")
-    tab.shows(tree := grow(PANEL, regimes="calendar"))
+    tab.shows(tree := grow(PANEL, depth=3, regimes="calendar"))
     tab.choose("Node to inspect", "R2·N1")
     tab.page.get_by_text("Portfolios", exact=True).last.click()
     tab.says(".grid-leaves", "SR VW")
@@ -39,14 +39,14 @@ def test_a_link_restores_all_in_a_fresh_profile_and_back_undoes_a_change(open_ta
     tab.page.go_back()
     tab.shows(tree)
     tab.page.go_back()
-    tab.shows(grow(PANEL))
+    tab.shows(grow(PANEL, depth=3))
 
 
 def test_a_bad_link_says_what_is_wrong(open_tab):
-    open_tab("?data=simulated&depth=deep").says("#notice", "depth should be a valid integer")
-    open_tab("?data=gone").says("#notice", "no data set named 'gone'")
-    open_tab("?version=12345678").says("#notice", "has changed since this link was made")
-    open_tab("?show.selected=1-999").says("#notice", "1-999, is not one of the choices")
+    open_tab("data?data=simulated&depth=deep").says("#notice", "depth should be a valid integer")
+    open_tab("data?data=gone").says("#notice", "no data set named 'gone'")
+    open_tab("data?version=12345678").says("#notice", "has changed since this link was made")
+    open_tab("?depth=2&show.selected=1-999").says("#notice", "1-999, is not one of the choices")
 
 
 def test_the_script_and_the_settings_file_give_the_pages_tables(open_tab, browser, tmp_path):
