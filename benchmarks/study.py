@@ -1,20 +1,24 @@
-"""The BART paper's rolling study at its own size, with every model, from an empty cache.
+"""The BART paper's rolling study with every model, from an empty cache: at its size, and on China.
 
 python benchmarks/study.py
 """
 
 import os
 import resource
+import sys
 import tempfile
+from pathlib import Path
 
 from timing import line, machine, seconds
 
-from mosaics.engine import Settings, simulate, study
+from mosaics.engine import Settings, read_panel, simulate, study
 from mosaics.engine.forecast.rolling import Plan
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from samples import CHINA, CHINA_COLUMNS
 
-def main() -> None:
-    machine()
+
+def paper_size() -> None:
     panel, found = simulate(4000, 252, 102), []
     settings = Settings(train_end="2011-12", last_month="2022-12")
     with tempfile.TemporaryDirectory() as os.environ["MOSAICS_HOME"]:
@@ -30,5 +34,16 @@ def main() -> None:
     line("Again, from the cache", f"{again:.1f} s")
 
 
+def china() -> None:
+    panel, found = read_panel(CHINA, **CHINA_COLUMNS, exclude=["next_excess"]), []
+    with tempfile.TemporaryDirectory() as os.environ["MOSAICS_HOME"]:
+        took = seconds(lambda: found.append(study(panel)))
+    print(panel, found[0], sep="\n")
+    line("The China panel", f"{took:.0f} s")
+
+
 if __name__ == "__main__":
-    main()
+    machine()
+    paper_size()
+    if CHINA.exists():
+        china()
