@@ -64,7 +64,9 @@ def _against(chance: Chance | None) -> str:
     if chance is None:
         return ""
     verdict = "beyond" if chance.observed > chance.level else "within"
-    return f", which is {verdict} chance ({percent(chance.level)}; p = {chance.p_value:.2f})"
+    return (
+        f"; in sample, that is {verdict} chance ({percent(chance.level)}; p = {chance.p_value:.2f})"
+    )
 
 
 def market(of: Result | Panel) -> str:

@@ -203,16 +203,17 @@ def _choices(_: Run, evidence: Evidence, __: View) -> tuple[Any, ...]:
 
 def register(views: Views) -> None:
     service, tested = views.service, views.of(views.service.evidence)
-    chosen, count = [Input(option(name), "value") for name in Trading.OPTIONS], len(Trading.OPTIONS)
+    chosen = [Input(option(name), "value") for name in Trading.OPTIONS]
+    gross = chosen[: Trading.OPTIONS.index("cost")]  # for the views that no cost changes
 
-    def table(name: str, fill: Callable[..., Any], *more: str) -> None:
+    def table(name: str, fill: Callable[..., Any], *more: str, on: list[Input] = chosen) -> None:
         def make(_: Run, evidence: Evidence, __: View, *values: Any) -> Any:
-            return fill(evidence, _trading(*values[:count]), *values[count:])
+            return fill(evidence, _trading(*values[: len(on)]), *values[len(on) :])
 
-        tested.grid(name, make, extra=[*chosen, *(Input(option(n), "value") for n in more)])
+        tested.grid(name, make, extra=[*on, *(Input(option(n), "value") for n in more)])
 
-    def chart(name: str, draw: Callable[..., Any]) -> None:
-        tested.figure(name, lambda e, view, *values: draw(e, view, _trading(*values)), extra=chosen)
+    def chart(name: str, draw: Callable[..., Any], on: list[Input] = chosen) -> None:
+        tested.figure(name, lambda e, view, *values: draw(e, view, _trading(*values)), extra=on)
 
     def say(_: Run, evidence: Evidence, __: View, *values: Any) -> tuple[Any, ...]:
         trading = _trading(*values)
@@ -236,14 +237,14 @@ def register(views: Views) -> None:
 
     table("performance", _performance)
     table("alphas", _alphas, "errors", "factors")
-    table("leaf-portfolios", _leaves)
-    table("weights", _weights)
+    table("leaf-portfolios", _leaves, on=gross)
+    table("weights", _weights, on=gross)
     chart("wealth", figures.growth_figure)
     chart("drawdowns", figures.drawdown_figure)
     chart("rolling", figures.sharpe_figure)
-    chart("turnover", figures.turnover_figure)
+    chart("turnover", figures.turnover_figure, on=gross)
     chart("costs", figures.cost_figure)
-    chart("differential", figures.differential_figure)
+    chart("differential", figures.differential_figure, on=gross)
     said = [
         Output("said", "data", allow_duplicate=True),
         Output("cost-readout", "children"),
