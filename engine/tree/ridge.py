@@ -8,19 +8,20 @@ is factorised once and shared by every macro penalty.
 
 import numpy as np
 
-from mosaics.engine.jit import kernel, subkernel
-from mosaics.engine.simd import BYTES, fma, load, maximum, sqrt, store, zeros
+from mosaics.engine.jit import bare, bare_inlined, kernel
+from mosaics.engine.simd import BYTES, fma, load, maximum, registers, sqrt, store, zeros
 
 LANES = BYTES // 8
+_ROWS, _COLUMNS = 4, 4 if BYTES == 64 else 3  # a tile of the factor, which fits the registers
 
 
-@subkernel
+@bare
 def _row(i: int) -> int:
     """The offset of row i of a packed triangle of vectors."""
     return i * (i + 1) // 2 * LANES
 
 
-@subkernel
+@bare
 def _centre(gram: np.ndarray, p: int, means: np.ndarray, cov: np.ndarray) -> None:
     """The weighted means and covariance of [p predictors, return], from a Gram matrix."""
     weight = load(gram, _row(p) + p * LANES)
@@ -33,9 +34,31 @@ def _centre(gram: np.ndarray, p: int, means: np.ndarray, cov: np.ndarray) -> Non
             store(cov, _row(i) + j, load(gram, source + j) / weight - mean * load(means, j))
 
 
-@subkernel
+@bare_inlined
+def _products(factor: np.ndarray, p: int, row: int, column: int, tile: np.ndarray) -> None:
+    """tile[c, r] = Σ factor[row + r, k]·factor[column + c, k], over k below `column`."""
+    sums = registers(factor)
+    for n in range(_ROWS * _COLUMNS):
+        sums[n] = zeros(factor)
+    for k in range(0, column * LANES, LANES):
+        for r in range(_ROWS):
+            x = load(factor, _row(min(row + r, p)) + k)
+            for c in range(_COLUMNS):
+                y = load(factor, _row(min(column + c, p)) + k)
+                sums[c * _ROWS + r] = fma(x, y, sums[c * _ROWS + r])
+    for n in range(_ROWS * _COLUMNS):
+        store(tile, n * LANES, sums[n])
+
+
+@bare
 def _factorise(
-    cov: np.ndarray, p: int, first: int, stop: int, penalty: np.ndarray, factor: np.ndarray
+    cov: np.ndarray,
+    p: int,
+    first: int,
+    stop: int,
+    penalty: np.ndarray,
+    factor: np.ndarray,
+    tile: np.ndarray,
 ) -> None:
     """Columns first:stop of the Cholesky factor of cov + penalty·I, given the earlier columns.
 
@@ -44,26 +67,23 @@ def _factorise(
     """
     lam = load(penalty, 0)
     one = lam / lam
-    for j in range(first, stop):
-        at, column = _row(j), j * LANES
-        scale = one
-        for i in range(j, p + 1, 4):
-            r0, r1, r2, r3 = _row(i), _row(min(i + 1, p)), _row(min(i + 2, p)), _row(min(i + 3, p))
-            s0 = s1 = s2 = s3 = zeros(factor)
-            for k in range(0, column, LANES):
-                x = load(factor, at + k)
-                s0, s1 = fma(x, load(factor, r0 + k), s0), fma(x, load(factor, r1 + k), s1)
-                s2, s3 = fma(x, load(factor, r2 + k), s2), fma(x, load(factor, r3 + k), s3)
-            s0 = load(cov, r0 + column) - s0
-            if i == j:
-                scale = one / sqrt(maximum(s0 + lam, lam))
-            store(factor, r0 + column, scale if i == j else s0 * scale)
-            store(factor, r1 + column, (load(cov, r1 + column) - s1) * scale)
-            store(factor, r2 + column, (load(cov, r2 + column) - s2) * scale)
-            store(factor, r3 + column, (load(cov, r3 + column) - s3) * scale)
+    for column in range(first, stop, _COLUMNS):
+        for row in range(column, p + 1, _ROWS):
+            _products(factor, p, row, column, tile)
+            for j in range(column, min(column + _COLUMNS, stop)):
+                for i in range(max(row, j), min(row + _ROWS, p + 1)):
+                    known = load(tile, ((j - column) * _ROWS + i - row) * LANES)
+                    for k in range(column * LANES, j * LANES, LANES):
+                        known = fma(load(factor, _row(i) + k), load(factor, _row(j) + k), known)
+                    rest = load(cov, _row(i) + j * LANES) - known
+                    if i == j:
+                        value = one / sqrt(maximum(rest + lam, lam))
+                    else:
+                        value = rest * load(factor, _row(j) + j * LANES)
+                    store(factor, _row(i) + j * LANES, value)
 
 
-@subkernel
+@bare
 def _solve(factor: np.ndarray, means: np.ndarray, p: int, coef: np.ndarray) -> None:
     """Back-substitute for the slopes, then the intercept, into coef[:p + 1]."""
     for j in range(0, p * LANES, LANES):
@@ -79,7 +99,7 @@ def _solve(factor: np.ndarray, means: np.ndarray, p: int, coef: np.ndarray) -> N
     store(coef, p * LANES, intercept)
 
 
-@subkernel
+@bare
 def _add_error(gram: np.ndarray, p: int, coef: np.ndarray, errors: np.ndarray, slot: int) -> None:
     """errors[slot] += cᵀ·gram·c, the squared error, where c = [slopes, intercept, −1]."""
     total = load(errors, slot * LANES)
@@ -115,6 +135,7 @@ def fit_ridge(
     cov, factor = np.empty((packed, LANES)), np.empty((packed, LANES))
     means, coef = np.empty((p + 2, LANES)), np.empty((p + 2, LANES))
     penalty, errors = np.empty((2, LANES)), np.empty((len(grid), LANES))
+    tile = np.empty((_COLUMNS, _ROWS, LANES))
     for batch in range(0, nodes, LANES):
         for lane in range(LANES):
             coef[p + 1, lane] = -1.0
@@ -132,8 +153,8 @@ def fit_ridge(
                 for lane in range(LANES):
                     penalty[0, lane], penalty[1, lane] = grid[pair, 0], grid[pair, 1]
                 if pair == 0 or grid[pair, 0] != grid[pair - 1, 0]:
-                    _factorise(cov, p, np.int64(0), characteristics, penalty[0], factor)
-                _factorise(cov, p, characteristics, p, penalty[1], factor)
+                    _factorise(cov, p, np.int64(0), characteristics, penalty[0], factor, tile)
+                _factorise(cov, p, characteristics, p, penalty[1], factor, tile)
                 _solve(factor, means, p, coef)
                 _add_error(grams[1 - half, 1], p, coef, errors, pair)
 
@@ -150,8 +171,8 @@ def fit_ridge(
         for k in range(0, whole.size if halves == 2 else 0, LANES):
             store(whole, k, load(whole, k) + load(grams[1], k))
         _centre(whole[0], p, means, cov)
-        _factorise(cov, p, np.int64(0), characteristics, penalty[0], factor)
-        _factorise(cov, p, characteristics, p, penalty[1], factor)
+        _factorise(cov, p, np.int64(0), characteristics, penalty[0], factor, tile)
+        _factorise(cov, p, characteristics, p, penalty[1], factor, tile)
         _solve(factor, means, p, coef)
         store(errors, 0, zeros(errors))
         _add_error(whole[1], p, coef, errors, np.int64(0))

@@ -17,6 +17,7 @@ from mosaics.engine.data.sample import Sample, memo, state_matrix
 from mosaics.engine.tree import moments as mom
 from mosaics.engine.tree.fit import Fits, Model, halve
 from mosaics.engine.tree.grower import Candidates, Node
+from mosaics.engine.tree.ridge import LANES
 from mosaics.engine.tree.rows import NodeRows, months_of
 from mosaics.engine.tree.rules import Split
 from mosaics.engine.tree.sharpe import sharpe_gaps
@@ -162,5 +163,6 @@ class Search:
             np.subtract(moments[:, -1:], lefts[:, run], out=children[:, :, 1])
             return self.model.fit(children.reshape(halves, -1, *moments.shape[2:]))
 
-        per_task = 2 * max(_MB // 4 // moments[:, 0].nbytes, 1)
+        full = LANES // 2  # the splits whose children fill a vector
+        per_task = full * max(_MB // 2 // (full * moments[:, 0].nbytes), 1)
         return in_parallel(fit, chunks(lefts.shape[1], per_task))
