@@ -31,6 +31,7 @@
   let folded = [];
   let page = "mosaic";
   let runs = {};
+  let trading = ""; // the Portfolios page's options, which reach its views as a run does
   let openings = 0; // counts the requests to open a data set
   let expected = null; // a data set that is being shown as chosen, and needs no opening
   let trained = null; // the training window on the slider
@@ -122,13 +123,20 @@
       const run = runs[view.dataset.source];
       const { top, bottom } = view.getBoundingClientRect();
       const due = everywhere === true || (bottom > 0 && top < innerHeight);
-      if (run && due && view.dataset.key !== run.key && !view.closest("#inspector[hidden]")) {
-        view.dataset.key = run.key;
+      if (run && due && view.dataset.key !== run.key + trading && !view.closest("#inspector[hidden]")) {
+        view.dataset.key = run.key + trading;
         set({ due: view.dataset.view }, { data: run });
       }
     }
   }
   addEventListener("scroll", deliver, { passive: true });
+
+  function deliverInTurn() {
+    deliver();
+    requestAnimationFrame(deliver); // a new page is there by then
+    clearTimeout(quiet);
+    quiet = setTimeout(deliver, 400, true);
+  }
 
   /* Selection */
 
@@ -266,10 +274,12 @@
 
     receive(run, layer, later) {
       runs = { run, layer, ...later };
-      deliver();
-      requestAnimationFrame(deliver); // a new page is there by then
-      clearTimeout(quiet);
-      quiet = setTimeout(deliver, 400, true);
+      deliverInTurn();
+    },
+
+    trade(values) {
+      trading = page === "portfolios" ? JSON.stringify(values) : "";
+      deliverInTurn();
     },
 
     reveal(shown) {

@@ -20,14 +20,44 @@ _WATCH = """graph => { window.drawn = new Promise(resolve => {
 }); }"""
 
 
-def change(page: Page, slider: str, key: str, graph: str = "tree") -> float:
-    """Seconds until the graph is drawn."""
-    page.get_by_role("slider", name=slider).focus()
+def change(page: Page, slider: str | None, key: str, graph: str = "tree") -> float:
+    """Seconds until the graph is drawn. The key goes to the slider, or to what has the focus."""
+    if slider:
+        page.get_by_role("slider", name=slider).focus()
     page.evaluate(_WATCH, graph)
     page.keyboard.press(key)
     milliseconds = page.evaluate("window.drawn")
     time.sleep(1.5)
     return milliseconds / 1000
+
+
+def next_strategy(page: Page) -> float:
+    page.get_by_role("combobox", name="Strategy").click()
+    page.wait_for_timeout(500)
+    page.keyboard.press("ArrowDown")
+    return change(page, None, "Enter", "wealth")
+
+
+def changes_of_tree(page: Page) -> float:
+    """Returns the time of a cached result."""
+    times = []
+    for what, slider, key in (
+        ("A change of depth, no new node", "Depth", "ArrowLeft"),
+        ("A change back, to a cached result", "Depth", "ArrowRight"),
+        ("A change of window, every node new", "Last training month", "ArrowLeft"),
+    ):
+        times.append(took := statistics.median(change(page, slider, key) for _ in range(3)))
+        line(what, f"{took:.2f} s", "aim 0.5 s", took <= 0.5)
+    return times[1]
+
+
+def changes_of_portfolio(page: Page, cached: float) -> None:
+    page.get_by_role("link", name="Portfolios").click()
+    page.wait_for_selector(".graph-differential .point", timeout=120_000)
+    costs = [change(page, "Cost", "ArrowRight", "wealth") for _ in range(5)]
+    for what, times in (("cost", costs), ("strategy", [next_strategy(page) for _ in range(4)])):
+        took = statistics.median(times)
+        line(f"A change of {what}", f"{took:.2f} s", "as a cached result", took <= cached)
 
 
 def main() -> None:
@@ -47,17 +77,7 @@ def main() -> None:
                 first < 30,
             )
             page.wait_for_selector(".graph-deciles .hm")
-            for what, slider, key in (
-                ("A change of depth, no new node", "Depth", "ArrowLeft"),
-                ("A change back, to a cached result", "Depth", "ArrowRight"),
-                ("A change of window, every node new", "Last training month", "ArrowLeft"),
-            ):
-                took = statistics.median(change(page, slider, key) for _ in range(3))
-                line(what, f"{took:.2f} s", "aim 0.5 s", took <= 0.5)
-            page.get_by_role("link", name="Portfolios").click()
-            page.wait_for_selector(".graph-differential .point", timeout=120_000)
-            took = statistics.median(change(page, "Cost", "ArrowRight", "wealth") for _ in range(5))
-            line("A change of cost", f"{took:.2f} s", "aim 0.5 s", took <= 0.5)
+            changes_of_portfolio(page, changes_of_tree(page))
 
 
 if __name__ == "__main__":

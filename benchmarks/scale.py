@@ -10,6 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 from playwright.sync_api import Page, sync_playwright
 from timing import cold, line, machine, paper_market, serving
 from tree import fixed_tree
@@ -53,10 +54,10 @@ def peak_memory(characteristics: int, all_months: bool) -> None:
 
 
 def ten_times_the_rows() -> None:
-    times = []
-    for share in (1, 10):
-        panel = paper_market(share=share)
-        times.append(cold(panel, fixed_tree(panel, min_leaf=30 * share), repeats=3))
+    """The two sizes take turns, so that a drift in the machine's speed falls on both."""
+    small, panel = paper_market(), paper_market(share=10)
+    runs = (small, fixed_tree(small, min_leaf=30)), (panel, fixed_tree(panel, min_leaf=300))
+    times = np.median([[cold(*run, repeats=1) for run in runs] for _ in range(3)], axis=0)
     ratio = times[1] / times[0]
     line(
         f"Fixed penalty, {len(panel):,} rows",

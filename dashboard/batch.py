@@ -75,7 +75,7 @@ def write(run: Run, wanted: Wanted, trading: Trading, out: Path) -> list[str]:
         tables |= evidence.tables(trading.cost, trading.flat)
         rows["backtest"] = lambda *_: test.forecasts
         said += [repr(test), verdicts.evidence_sentence(evidence)]
-        said.append(verdicts.portfolios_sentence(evidence, trading))
+        said.append(verdicts.portfolios_sentence(evidence, trading, evidence.performance(trading)))
     if wanted.stability:
         tables |= stability_tables(engine.stability(tree))
     if wanted.study:

@@ -73,9 +73,10 @@ def to_html(
         "Where the forecast works", told, notebook.of_skill(result, view, skill), tables
     )
     if evidence:
+        performance = evidence.performance(trading)
         told = [
             verdicts.evidence_sentence(evidence),
-            verdicts.portfolios_sentence(evidence, trading),
+            verdicts.portfolios_sentence(evidence, trading, performance),
         ]
         returns = evidence.in_view(evidence.returns, trading)
         tables = {
@@ -83,7 +84,7 @@ def to_html(
             "Accuracy by group": evidence.accuracy,
             "With and without the best leaves": evidence.local_global,
             "Diebold-Mariano tests": evidence.diebold_mariano,
-            "Performance after costs": evidence.performance(trading),
+            "Performance after costs": performance,
             "Alphas": evidence.alphas(returns, trading.cost, trading.flat),
         }
         told += [verdicts.about_backtest(evidence), *evidence.notes]
@@ -136,8 +137,8 @@ def _table(table: pd.DataFrame) -> str:
 
 
 def _cell(value: Any, form: str) -> str:
-    return (
-        "–"
-        if pd.isna(value)
-        else escape(format(value, form.replace("~r", "g").replace("~", "")) if form else str(value))
-    )
+    if pd.isna(value):
+        return "–"
+    if not form:
+        return escape(str(value))
+    return format(value, form.replace("~r", "g").replace("~", "")).replace("-", "−")

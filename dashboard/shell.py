@@ -202,6 +202,7 @@ def register(views: Views) -> None:
     of_link("header", *(Input(name, "value") for name in ("selected", "regime", "value")))
     # A callback with no output does not fire when its inputs appear, so the page is an input too.
     of_link("options", Input(options, "value"), Input("page", "children"), State(options, "data"))
+    in_browser("trade", Input(options, "value"), Input("page", "children"))
     in_browser("assign", Input("opened", "data"), Input("preset", "data"))
     in_browser("pick", Input({"pick": ALL, "how": ALL}, "n_clicks"))
     in_browser("cancel", Input("cancel", "n_clicks"))

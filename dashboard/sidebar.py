@@ -96,7 +96,7 @@ def layout() -> Any:
     typed: dict[str, Any] = {"debounce": 500}
     whole = typed | {"allowDecimal": False, "allowNegative": False}
     presets = [
-        dmc.Button(name, id={"preset": name}, variant="light", size="compact-xs", flex="1 1 auto")
+        dmc.Button(name, id={"preset": name}, variant="light", size="compact-xs", flex="auto", px=4)
         for name in PRESETS
     ]
     window = [

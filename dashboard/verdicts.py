@@ -67,8 +67,9 @@ def signal_sentence(result: Result, skill: dict[str, pd.DataFrame]) -> str:
     return f"{said}."
 
 
-def portfolios_sentence(evidence: Evidence, trading: Trading) -> str:
-    trading, table = evidence.possible(trading), evidence.performance(trading)
+def portfolios_sentence(evidence: Evidence, trading: Trading, table: pd.DataFrame) -> str:
+    """`table` is `evidence.performance(trading)`."""
+    trading = evidence.possible(trading)
     opening, kind = market(evidence.result), KINDS[trading.kind].lower()
     if trading.kind != "forecast":
         kind = f"{_WEIGHTINGS[trading.weighting]} {kind}"

@@ -35,6 +35,7 @@ _VIEW: dict[str, tuple[Input, Callable[[Any], Any]]] = {
     "truth": (Input("truth", "checked"), bool),
 }
 _GRID_PROPERTIES = ("rowData", "columnDefs", "style")
+Extra = Sequence[Input | State]
 Table = Callable[[Run, dict[str, Any]], pd.DataFrame]  # given the page's options, and `selected`
 
 
@@ -84,7 +85,7 @@ class Views:
         outputs: Sequence[Output],
         make: Callable[..., Any],
         uses: str = "",
-        extra: Sequence[Input] = (),
+        extra: Extra = (),
     ) -> None:
         """Call `make(run, result, view, *extra)` when one changes, with the run of view `name`."""
         fields = uses.split()
@@ -107,7 +108,7 @@ class Views:
             return make(run, self._subject(run), View(**view), *values[len(fields) :])
 
     def figure(
-        self, name: str, draw: Callable[..., go.Figure], uses: str = "", extra: Sequence[Input] = ()
+        self, name: str, draw: Callable[..., go.Figure], uses: str = "", extra: Extra = ()
     ) -> None:
         """Fill the graph `name` with `draw(result, view, *extra)`."""
 
@@ -120,9 +121,7 @@ class Views:
 
         self.bind(name, graph_outputs(name), make, f"dark {uses}", extra)
 
-    def changing_figure(
-        self, name: str, draw: Callable[..., go.Figure], extra: Sequence[Input] = ()
-    ) -> None:
+    def changing_figure(self, name: str, draw: Callable[..., go.Figure], extra: Extra = ()) -> None:
         """As `figure`, with `draw(run, result, view, *extra)`, for what is still filling in."""
         self.bind(name, graph_outputs(name), lambda *a: sized(draw(*a)), "dark", extra)
 
@@ -131,15 +130,10 @@ class Views:
         name: str,
         fill: Callable[..., dict[str, Any]],
         uses: str = "",
-        extra: Sequence[Input] = (),
+        extra: Extra = (),
     ) -> None:
         """Fill the grid `name` with `fill(run, result, view, *extra)`."""
-
-        def make(*arguments: Any) -> list[Any]:
-            properties = fill(*arguments)
-            return [properties[prop] for prop in _GRID_PROPERTIES]
-
-        self.bind(name, grid_outputs(name), make, uses, extra)
+        self.bind(name, grid_outputs(name), lambda *a: grid_values(fill(*a)), uses, extra)
 
 
 def selected_node(result: Result, selected: str | None) -> pd.Series:
@@ -155,6 +149,11 @@ def graph_outputs(name: str) -> list[Output]:
 
 def grid_outputs(name: str) -> list[Output]:
     return [Output({"grid": name}, prop) for prop in _GRID_PROPERTIES]
+
+
+def grid_values(properties: dict[str, Any]) -> list[Any]:
+    """What fills `grid_outputs`."""
+    return [properties[prop] for prop in _GRID_PROPERTIES]
 
 
 def sized(figure: go.Figure) -> tuple[Any, ...]:

@@ -5,14 +5,14 @@ from typing import Any
 
 import dash_mantine_components as dmc
 import pandas as pd
-from dash import Input, Output, html, no_update
+from dash import Output, State, html, no_update
 
 from mosaics.dashboard import access, verdicts
 from mosaics.dashboard.evidence import KINDS, Evidence, Trading, in_window
 from mosaics.dashboard.figures import portfolios as figures
 from mosaics.dashboard.figures.style import View
 from mosaics.dashboard.run import Run
-from mosaics.dashboard.views import Views
+from mosaics.dashboard.views import Views, grid_outputs, grid_values
 from mosaics.dashboard.widgets import (
     STOCKS,
     card,
@@ -44,6 +44,7 @@ def _controls() -> Any:
         updatemode="drag",
         size="sm",
         w=130,
+        label=None,
         thumbLabel="Cost",
     )
     return html.Div(
@@ -148,10 +149,14 @@ def _trading(*values: Any) -> Trading:
     return Trading(*values).checked()
 
 
-def _performance(evidence: Evidence, trading: Trading) -> dict[str, Any]:
+def _performance(_: Run, evidence: Evidence, __: View, *values: Any) -> tuple[Any, ...]:
+    """The table, the sentence that reads it, and what the controls say."""
+    trading = _trading(*values)
     table = evidence.performance(trading)
     lacking = ["no_return"] * bool(table["no_return"].any())
-    return filled(table, ["portfolio", "months", *_FIGURES, "break_even", *lacking])
+    shown = filled(table, ["portfolio", "months", *_FIGURES, "break_even", *lacking])
+    said = {"portfolios": verdicts.portfolios_sentence(evidence, trading, table)}
+    return *grid_values(shown), said, f"{trading.cost:g} bp", trading.kind == "forecast"
 
 
 def _alphas(evidence: Evidence, trading: Trading, errors: str, own: list[str]) -> dict[str, Any]:
@@ -203,22 +208,17 @@ def _choices(_: Run, evidence: Evidence, __: View) -> tuple[Any, ...]:
 
 def register(views: Views) -> None:
     service, tested = views.service, views.of(views.service.evidence)
-    chosen = [Input(option(name), "value") for name in Trading.OPTIONS]
-    gross = chosen[: Trading.OPTIONS.index("cost")]  # for the views that no cost changes
+    # When an option changes, mosaics.js hands the run to each view again, on screen first.
+    chosen = [State(option(name), "value") for name in Trading.OPTIONS]
 
-    def table(name: str, fill: Callable[..., Any], *more: str, on: list[Input] = chosen) -> None:
+    def table(name: str, fill: Callable[..., Any], *more: str) -> None:
         def make(_: Run, evidence: Evidence, __: View, *values: Any) -> Any:
-            return fill(evidence, _trading(*values[: len(on)]), *values[len(on) :])
+            return fill(evidence, _trading(*values[: len(chosen)]), *values[len(chosen) :])
 
-        tested.grid(name, make, extra=[*on, *(Input(option(n), "value") for n in more)])
+        tested.grid(name, make, extra=[*chosen, *(State(option(n), "value") for n in more)])
 
-    def chart(name: str, draw: Callable[..., Any], on: list[Input] = chosen) -> None:
-        tested.figure(name, lambda e, view, *values: draw(e, view, _trading(*values)), extra=on)
-
-    def say(_: Run, evidence: Evidence, __: View, *values: Any) -> tuple[Any, ...]:
-        trading = _trading(*values)
-        said = {"portfolios": verdicts.portfolios_sentence(evidence, trading)}
-        return said, f"{trading.cost:g} bp", trading.kind == "forecast"
+    def chart(name: str, draw: Callable[..., Any]) -> None:
+        tested.figure(name, lambda e, view, *values: draw(e, view, _trading(*values)), extra=chosen)
 
     def file(name: str) -> Callable[[Run, dict[str, Any]], pd.DataFrame]:
         def make(run: Run, options: dict[str, Any]) -> pd.DataFrame:
@@ -235,22 +235,21 @@ def register(views: Views) -> None:
 
         return make
 
-    table("performance", _performance)
     table("alphas", _alphas, "errors", "factors")
-    table("leaf-portfolios", _leaves, on=gross)
-    table("weights", _weights, on=gross)
+    table("leaf-portfolios", _leaves)
+    table("weights", _weights)
     chart("wealth", figures.growth_figure)
     chart("drawdowns", figures.drawdown_figure)
     chart("rolling", figures.sharpe_figure)
-    chart("turnover", figures.turnover_figure, on=gross)
+    chart("turnover", figures.turnover_figure)
     chart("costs", figures.cost_figure)
-    chart("differential", figures.differential_figure, on=gross)
+    chart("differential", figures.differential_figure)
     said = [
         Output("said", "data", allow_duplicate=True),
         Output("cost-readout", "children"),
         Output(option("weighting"), "disabled"),
     ]
-    tested.bind("performance", said, say, extra=chosen)
+    tested.bind("performance", [*grid_outputs("performance"), *said], _performance, extra=chosen)
     props = ("weighting data", "weighting value", "among data", "sample data", "sample value")
     outputs = [
         Output(option(name), prop) for name, prop in map(str.split, (*props, "factors data"))

@@ -53,6 +53,8 @@ def test_portfolios_follow_the_strategy_and_the_cost(open_tab):
     expect(tab.cell("performance", 0, "sharpe")).to_have_text(
         shown(figures(100, "forecast", "in")["sharpe"], ".2f")
     )
+    alphas = test.alphas(100).query("strategy == 'forecast' and sample == 'in'")
+    expect(tab.cell("alphas", 0, "model0")).to_contain_text(shown(alphas["alpha"].iloc[0]))
     file = tab.download(tab.page.get_by_role("button", name="Download weights as CSV"))
     assert pd.read_csv(file)["weight"].round(12).equals(test.weights()["weight"].round(12))
 
