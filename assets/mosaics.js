@@ -138,6 +138,11 @@
     quiet = setTimeout(deliver, 400, true);
   }
 
+  /* The toggle reports its own clicks, but not a change of the system's theme, as at dusk. */
+  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () =>
+    setTimeout(() => set("theme", { computedColorScheme: document.documentElement.dataset.mantineColorScheme }), 50),
+  );
+
   /* Selection */
 
   function toggleFold(id) {

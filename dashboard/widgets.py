@@ -140,15 +140,10 @@ def column(name: str, heading: str | None = None, plain: bool = False) -> dict[s
         "cellDataType": False,
     }
     if kind == "text":
-        wide = name in ("rule", "split")
-        size = (
-            {"minWidth": 300 if name == "rule" else 130, "flex": 5}
-            if wide
-            else {"minWidth": 76, "flex": 1}
-        )
-        return shared | size | ({"tooltipField": name} if wide else {})
+        width, flex = {"rule": (200, 5), "split": (130, 5)}.get(name, (76, 1))
+        return shared | {"minWidth": width, "flex": flex, "tooltipField": name}
     formatter = f"params.value == null ? '–' : d3.format('{FORMATS[kind]}')(params.value)"
-    size = {"minWidth": 76 if name == "n" else 68, "flex": 1}
+    size = {"minWidth": 84 if name == "n" else 74, "flex": 1}
     return shared | size | {"type": "rightAligned", "valueFormatter": {"function": formatter}}
 
 

@@ -79,7 +79,8 @@ def _label(result: Result, node: dict, within_chance: bool) -> str:
     values, hand = f"{percent(own)}{'†' * within_chance}{then}", "✎ " * pd.notna(node["steer"])
     if not node["leaf"]:
         rule = text(Split(node["variable"], node["cut"]))
-        return f"{hand}<b>{rule}</b><br>N{node['node']} S{node['split']} · {values}"
+        name = node["name"] if node["node"] == 1 else f"N{node['node']}"  # a root names its regime
+        return f"{hand}<b>{rule}</b><br>{name} S{node['split']} · {values}"
     months = f"<br>{node['months']} months" if "months" in node else ""
     return f"{hand}{node['title']}  {values}{months}"
 

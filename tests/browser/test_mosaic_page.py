@@ -81,6 +81,16 @@ def test_a_node_clicked_anywhere_is_inspected(open_tab):
     tab.says("#node-title", f"N{best['node']}")
 
 
+def test_the_charts_follow_the_systems_theme_and_then_the_toggle(open_tab):
+    tab = open_tab("?depth=2", color_scheme="light")
+    paper = tab.page.locator(".graph-tree .main-svg").first
+    expect(paper).to_have_css("background-color", "rgb(255, 255, 255)")
+    tab.page.emulate_media(color_scheme="dark")
+    expect(paper).to_have_css("background-color", "rgb(36, 36, 36)")
+    tab.page.get_by_role("button", name="Switch between light and dark").click()
+    expect(paper).to_have_css("background-color", "rgb(255, 255, 255)")
+
+
 def test_folding_and_zooming_the_tree(open_tab):
     tab, tree = open_tab("?depth=3", color_scheme="dark"), grow(market(), depth=3)
     tab.shows(tree)
