@@ -74,9 +74,10 @@ class Evidence:
         values = regimes.groupby("window")[result.measure]
         best = regimes[result.measure] == values.transform("max")
         regimes["strongest"] = best & (values.transform("size") > 1)
+        unsaid = [note for note in result.tree.notes if note not in "".join(test.notes)]
         return cls(
             result,
-            [*test.notes, *on_extremes(test.panel.ret)],
+            [*unsaid, *test.notes, *on_extremes(test.panel.ret)],
             test.path.timeline.merge(regimes[["window", "regime", "strongest"]]),
             performance.factor_table(test.panel),
             test.windows,

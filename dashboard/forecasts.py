@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from mosaics.dashboard.cache import Bundle
-from mosaics.dashboard.words import market, on_extremes, percent
+from mosaics.dashboard.words import listed, market, on_extremes, percent
 from mosaics.engine import Panel, Study
 
 MODELS = {
@@ -94,9 +94,9 @@ class Forecasts:
         )
         zero = ", though none beats a forecast of zero" * bool(r2.max() <= 0)
         names = self.influential
-        listed = ", ".join(names[:6]) + f" and {len(names) - 6} more" * (len(names) > 6)
+        some = listed([*names[:6], *[f"{len(names) - 6} more"] * (len(names) > 6)])
         matter = (
-            f"{listed} {'is' if len(names) == 1 else 'are'} influential"
+            f"{some} {'is' if len(names) == 1 else 'are'} influential"
             if names
             else "no characteristic is influential in two thirds of the months"
         )

@@ -3,7 +3,7 @@
 MODEL_NAMES = {"ols": "OLS", "lasso": "Lasso", "ridge": "Ridge", "signal": "Signal"}
 
 FORMATS = {  # as d3 writes them
-    "percent": ".2%",
+    "percent": ",.2%",
     "share": ".0%",
     "count": ",d",
     "one": ".1f",

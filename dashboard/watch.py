@@ -178,9 +178,7 @@ class _Poll:
         if evidence is not None:
             self.status["sentence"]["evidence"] = verdicts.evidence_sentence(evidence)
             self.status["about"] = verdicts.about_backtest(evidence)
-            self.status["notes"] = list(
-                dict.fromkeys([*evidence.result.tree.notes, *evidence.notes])
-            )
+            self.status["notes"] = evidence.notes
             self.status["summary"]["figures"] |= verdicts.backtest_figures(evidence)
             self.stores["later"] = {"backtest": run.for_browser(run.backtest_key)}
         return evidence is not None

@@ -15,6 +15,7 @@ from mosaics.dashboard.glossary import COLUMNS, FORMATS
 
 STOCKS = {"all": "All stocks", "large caps": "Large caps"}
 _ROW, _HEADER = 28, 42
+_IF_LONG = {"function": "params.value && params.value.length > 10 ? params.value : null"}
 
 
 def card(title: str, about: str, *children: Any, tools: Sequence[Any] = (), **props: Any) -> Any:
@@ -141,9 +142,9 @@ def column(name: str, heading: str | None = None, plain: bool = False) -> dict[s
     }
     if kind == "text":
         width, flex = {"rule": (200, 5), "split": (130, 5)}.get(name, (76, 1))
-        return shared | {"minWidth": width, "flex": flex, "tooltipField": name}
+        return shared | {"minWidth": width, "flex": flex, "tooltipValueGetter": _IF_LONG}
     formatter = f"params.value == null ? '–' : d3.format('{FORMATS[kind]}')(params.value)"
-    size = {"minWidth": 84 if name == "n" else 74, "flex": 1}
+    size = {"minWidth": 84 if name == "n" else 74 if kind == "percent" else 64, "flex": 1}
     return shared | size | {"type": "rightAligned", "valueFormatter": {"function": formatter}}
 
 

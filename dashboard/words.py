@@ -1,6 +1,6 @@
 """The sentences that say what was found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,11 @@ def number(value: float, digits: int = 2) -> str:
     return "n/a" if pd.isna(value) else f"{value:z.{digits}f}".replace("-", "−")
 
 
+def listed(parts: Sequence[str]) -> str:
+    """As in "a, b and c"."""
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
+
+
 def settled(chances: Chances, layer: Layer) -> Chance | None:
     """A layer's chance level, once it has enough draws to mean something."""
     found = chances.get(layer)
@@ -38,10 +43,9 @@ def rule_in_words(result: Result, regime: int, node: int) -> str:
     for name, where in rule_phrases(tree.conditions(node, regime), states).items():
         meaning = characteristics.meaning(name, macro=name in states)
         parts.append(f"{meaning} ({name}) {where}" if meaning else f"{name} {where}".strip())
-    listed = f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
     rule = tree.regimes["rule"].iloc[regime - 1]
     when = f", in regime {regime} ({rule})" if result.has_regimes else ""
-    return f"Stocks with {listed}{when}." if parts else f"All stocks{when}."
+    return f"Stocks with {listed(parts)}{when}." if parts else f"All stocks{when}."
 
 
 def in_and_out(result: Result, row: Any, within_chance: bool) -> list[str]:
@@ -97,7 +101,8 @@ def _held(result: Result) -> str:
     if result.spread.empty:
         return "too little is out of sample to compare High with Low"
     own = result.spread.iloc[-1]
-    values = f"({percent(own['high'])} against {percent(own['low'])})"
+    whose = ", by the leaves' own models" * (own["forecast"] == "leaves")
+    values = f"({percent(own['high'])} against {percent(own['low'])}{whose})"
     if (result.spread["lower"] <= 0).any():
         return f"out of sample, High did not clearly beat Low {values}"
     if own["high"] <= 0:

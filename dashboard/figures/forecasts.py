@@ -9,8 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from mosaics.dashboard.figures import style
-from mosaics.dashboard.figures.portfolios import GROWTH_AXIS
-from mosaics.dashboard.figures.series import lines_figure
+from mosaics.dashboard.figures.series import LOG_AXIS, lines_figure
 from mosaics.dashboard.figures.style import View, millis, text
 from mosaics.dashboard.forecasts import MODELS, Forecasts
 from mosaics.engine.evaluate import performance
@@ -103,7 +102,7 @@ def quintiles_figure(found: Forecasts, view: View, model: str = "bart") -> go.Fi
     earned = performance.after_costs(returns[returns["model"] == model], 0, False).droplevel(
         0, axis=1
     )
-    return lines_figure(found.panel, view, performance.growth(earned), GROWTH_AXIS, start=1)
+    return lines_figure(found.panel, view, performance.growth(earned), LOG_AXIS, start=1)
 
 
 def _band(

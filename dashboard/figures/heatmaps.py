@@ -47,7 +47,10 @@ def deciles_figure(result: Result, view: View, first: str, second: str) -> go.Fi
             "domain": up,
             "anchor": f"x{n}",
             "tickvals": list(range(1, 11)) if columns else [1, 4, 7, 10],
-            "title": {"text": f"{text(rows)} decile", "standoff": 4},
+            "title": {
+                "text": f"{text(rows)}{'<br>' * (len(rows) > 10)} decile",
+                "standoff": 4,
+            },
         }
     truth, shapes = tree.panel.truth, []
     if view.truth and truth and {first, second} == set(truth.corner):
@@ -83,7 +86,8 @@ def transitions_figure(result: Result, view: View = View()) -> go.Figure:  # noq
         "zmin": 0,
         "zmax": 1,
         "colorscale": [list(stop) for stop in zip((0, 0.2, 1), ramp, strict=True)],
-        "colorbar": Scale.of(result).axis["colorbar"] | {"title": {"text": "Share"}},
+        "colorbar": Scale.of(result).axis["colorbar"]
+        | {"title": {"text": "Share", "side": "right"}},
         "hovertemplate": "%{z:.1%} of %{y} is in %{x} a month later<extra></extra>",
     }
     shapes = []

@@ -11,18 +11,12 @@ import plotly.graph_objects as go
 from mosaics.dashboard.evidence import Evidence, Trading
 from mosaics.dashboard.figures import style
 from mosaics.dashboard.figures.evidence import leaf_scatter
-from mosaics.dashboard.figures.series import lines_figure
+from mosaics.dashboard.figures.series import LOG_AXIS, lines_figure
 from mosaics.dashboard.figures.style import View, band, note
 from mosaics.engine.data import months
 from mosaics.engine.evaluate import performance
 
 MOST_COST = 100  # basis points
-GROWTH_AXIS = {
-    "type": "log",
-    "exponentformat": "B",
-    "hoverformat": ",.3~r",
-    "minorloglabels": "complete",
-}
 _SMALL = 270
 _NOTHING = "These portfolios are never held: they need more stocks or more leaves."
 
@@ -65,7 +59,7 @@ def _lines(
 
 
 def growth_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figure:
-    return _lines(evidence, view, trading, performance.growth, GROWTH_AXIS, start=1, height=400)
+    return _lines(evidence, view, trading, performance.growth, LOG_AXIS, start=1, height=400)
 
 
 def drawdown_figure(evidence: Evidence, view: View, trading: Trading) -> go.Figure:

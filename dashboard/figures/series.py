@@ -12,6 +12,13 @@ from mosaics.dashboard.figures.style import View, millis, text
 from mosaics.dashboard.result import Result
 from mosaics.engine import Panel
 
+LOG_AXIS = {
+    "type": "log",
+    "exponentformat": "B",
+    "hoverformat": ",.3~r",
+    "minorloglabels": "complete",
+}
+
 
 def lines_figure(
     result: Result | Panel,
@@ -39,6 +46,9 @@ def lines_figure(
         }
         for i, (name, values) in enumerate(table.items())
     ]
+    shown = table.loc[:, ~table.columns.isin(hidden)]
+    if yaxis is LOG_AXIS and 10 < shown.max().max() / shown[shown > 0].min().min() < 1e4:
+        yaxis = yaxis | {"dtick": "D2"}  # at 1, 2 and 5; plotly's labels at every digit overlap
     span = x[[0, -1]].tolist()
     xaxis = {"type": "date", "range": span, "showgrid": False, "hoverformat": "%b %Y"}
     return style.figure(

@@ -30,7 +30,10 @@ class Report:
         files, recipe = about["files"], about["recipe"]
         listed = ", ".join(files[:3]) + f" and {len(files) - 3:,} more" * (len(files) > 3)
         layout = f" (layout: {about['layout']})" if about["layout"] else ""
-        how = ", ".join(f"{name} {value}" for name, value in recipe.items())
+        how = ", ".join(
+            f"{name} {' '.join(value) if isinstance(value, list | tuple) else value}"
+            for name, value in recipe.items()
+        )
         return [
             f"Read from {listed}{layout}, with {how}.",
             *about["notes"],

@@ -239,7 +239,7 @@ class RegimeSearch:
             for name, count in shorter.items()
             if count < shortest and name != self.sample.settings.first_split
         ]
-        sentence = f"split the training months into regimes of {shortest}: {', '.join(stuck)}."
+        sentence = f"make two regimes of {shortest} training months: {', '.join(stuck)}."
         if len(stuck) == len(states):
             raise RegimeError(f"No macro state can {sentence}")
         return [f"These states cannot {sentence}"] if stuck else []

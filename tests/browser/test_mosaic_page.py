@@ -20,6 +20,8 @@ def test_the_first_charts_come_with_no_click(open_tab):
     expect(tab.page.locator(".graph-transitions .hm")).to_have_count(1)
     best = tree.leaves.iloc[0]
     tab.says(".grid-leaves .ag-row[row-index='0']", f"{best['r2']:.2%}{best['r2_oos']:.2%}")
+    tab.cell("leaves", 0, "rule").hover()
+    tab.says(".ag-tooltip", best["rule"])
     tab.says("#simulated", "Simulated")
     assert tab.page.locator(".modebar-btn[data-title*='loud']").count() == 0
     assert tab.page.evaluate("document.documentElement.scrollWidth") <= 1280

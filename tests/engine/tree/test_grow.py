@@ -132,7 +132,7 @@ def test_a_state_that_never_changes_sign_is_listed():
         (
             random_levels().assign(m0=1.0),
             {"regimes": "macro", "split_on": "m0"},
-            "No macro state can split.*m0",
+            "No macro state can make two regimes.*m0",
         ),
     ],
 )
