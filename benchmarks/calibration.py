@@ -62,6 +62,13 @@ def main() -> None:
         p = chance(grow(panel, **options), layer=layer).p_value
         line(f"p on the planted market: {layer}", f"{p:.2f}", "≤ 0.01", p <= 0.01)
 
+    accuracy = backtest(panel).accuracy.query("model == 'ridge' and stocks == 'all'")
+    r2 = accuracy.set_index(["forecast", "group"])["r2_oos"]
+    for better, worse in (("High", ("leaves", "Low")), ("Aggregate", ("global", "Global"))):
+        own, other = r2["leaves", better], r2[worse]
+        what = f"Planted market, R² out of sample: {better} against {worse[1]}"
+        line(what, f"{own:.2%} against {other:.2%}", "higher", own > other)
+
     corners = regimes = breaks = 0
     for seed in range(SEEDS):
         panel = simulate(seed=seed)

@@ -1,17 +1,20 @@
-"""Trees at the paper's size, beside aptree 0.3.1. About five minutes, nearly all of it aptree's.
+"""Trees at the paper's size, beside aptree 0.3.1. Nearly all of the minutes are aptree's.
 
 python benchmarks/tree.py [--no-peer]
 """
 
+import os
+import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 from timing import cold, line, machine, paper_market, seconds
 
-from mosaics.engine import Panel, Settings, grow
+from mosaics.engine import Panel, Settings, grow, simd
 from mosaics.engine.data.outcomes import WEIGHT
 from mosaics.engine.data.sample import prepare
 
@@ -50,34 +53,44 @@ def fixed_tree(panel: Panel, **options: object) -> partial:
     return partial(grow, panel, **chosen | options)
 
 
-def against_peer(panel: Panel, min_leaf: int, target: int) -> float:
-    run = fixed_tree(panel, min_leaf=min_leaf)
+def avx2_only(share: float, min_leaf: int) -> float:
+    """The cold tree again, in a process whose kernels are compiled without AVX-512."""
+    code = (
+        f"from tree import *; panel = paper_market(share={share}); assert simd.BYTES == 32; "
+        f"print(cold(panel, fixed_tree(panel, min_leaf={min_leaf})))"
+    )
+    target = os.environ | {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
+    command, folder = [sys.executable, "-c", code], Path(__file__).parent
+    return float(subprocess.check_output(command, env=target, cwd=folder))
+
+
+def against_peer(share: float, min_leaf: int, target: int) -> float:
+    run = fixed_tree(panel := paper_market(share=share), min_leaf=min_leaf)
     ours = cold(panel, run)
     line(f"Fixed penalty, {len(panel):,} rows, {len(run().leaves)} leaves", f"{ours:.2f} s")
+    times = {"against ours": ours}
+    if simd.BYTES > 32:
+        times["against ours on AVX2"] = narrow = avx2_only(share, min_leaf)
+        line("  compiled for AVX2 only", f"{narrow:.2f} s")
     if "--no-peer" not in sys.argv:
         theirs, leaves = peer(panel, min_leaf)
-        ratio = theirs / ours
-        line(
-            f"  aptree, {leaves} leaves",
-            f"{theirs:.1f} s, {ratio:.0f}×",
-            f"≥ {target}×",
-            ratio >= target,
-        )
+        line(f"  aptree, {leaves} leaves", f"{theirs:.1f} s")
+        for what, took in times.items():
+            line(f"    {what}", f"{theirs / took:.0f}×", f"≥ {target}×", theirs >= target * took)
     return ours
 
 
 def main() -> None:
     machine()
-    tenth = against_peer(paper_market(share=0.1), min_leaf=3, target=30)
-    panel = paper_market()
-    fixed = against_peer(panel, min_leaf=30, target=100)
+    tenth = against_peer(share=0.1, min_leaf=3, target=30)
+    fixed = against_peer(share=1, min_leaf=30, target=100)
     line(
         "  against a tenth of the rows", f"{fixed / tenth:.1f}×", "≤ about 10×", fixed <= 11 * tenth
     )
 
-    run = fixed_tree(panel)
+    run = fixed_tree(panel := paper_market())
     used = sorted(run().nodes["variable"].dropna().unique())
-    for name, value in (("depth", 4), ("min_leaf", 29), ("split_on", used)):
+    for name, value in (("depth", 4), ("min_leaf", 31), ("split_on", used)):
         warm = seconds(fixed_tree(panel, **{name: value}))
         text = f"{1000 * warm:.0f} ms, 1/{fixed / warm:.0f}"
         line(f"A change of {name} that meets no new node", text, "≤ 1/20", warm <= fixed / 20)

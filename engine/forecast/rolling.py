@@ -6,11 +6,13 @@ period and another tree all go on from what is there.
 
 import hashlib
 import io
+import time
+import timeit
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +30,9 @@ from mosaics.engine.work import THREADS, in_parallel, step
 
 FEWEST_ASSETS = 10
 INFLUENTIAL = "bart_influential"
-# Seconds on one core, as measured: for a fit, for each of its cells, and to forecast a cell.
+# Seconds on a core that takes `_TRIAL` over the fit in `_pace`: for a fit, for each of its cells,
+# and to forecast a cell.
+_TRIAL = 0.06
 _COSTS = {
     "ols": (0.003, 3e-8, 0.0),
     "nn3": (0.09, 1.5e-7, 3e-9),
@@ -49,6 +53,15 @@ class Progress:
 
     fits: dict[int, Arrays] = field(default_factory=dict)  # BART's `monthly.SUMMARY`
     forecasts: dict[int, dict[str, np.ndarray]] = field(default_factory=dict)  # by model
+
+
+@cache
+def _pace() -> float:
+    """How slow this machine is, by a small fit. Waiting for a core does not count."""
+    x = np.random.default_rng(0).uniform(-1.7, 1.7, (2000, 51))
+    fit = partial(monthly.fit_bart, x[:, 1:], x[:, 0], seed=0, trees=200, sweeps=200)
+    with step("Timing a trial fit", 0, 1, 0):
+        return min(timeit.repeat(fit, timer=time.thread_time, repeat=3, number=1)) / _TRIAL
 
 
 def _one_blas_thread() -> AbstractContextManager[object]:
@@ -143,7 +156,7 @@ class Plan:
                 * (bart[0] + counts[self.fitted].mean() * p * bart[1])
                 * bool(total)
             )
-        return total / THREADS
+        return total and total * _pace() / THREADS
 
     def run(self, choose: Callable[[Progress], list[str]]) -> Iterator[Progress]:
         """Yields after every few months. `choose` names the influential characteristics."""
