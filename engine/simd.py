@@ -157,16 +157,22 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def blend(_: Any, a: Any, b: Any, last: Any) -> Any:
-    """Lanes 0 to `last` of a, and the rest of b."""
+def add_triangles(_: Any, sums: Any, array: Any, offset: Any, a: Any, b: Any) -> Any:
+    """For each lane k, sums[k] += array[offset + k] · [lanes 0 to k of a, and the rest of b].
 
-    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        single = ir.Constant(ir.VectorType(args[2].type, 1), None)
-        bound = splat(builder, builder.insert_element(single, args[2], _I32(0)), a.lanes)
-        positions = ir.Constant(bound.type, list(range(a.lanes)))
-        return builder.select(builder.icmp_signed("<=", positions, bound), *args[:2])
+    It is written out here since LLVM leaves a loop over 16 lanes rolled, with its sums in memory.
+    """
 
-    return a(a, b, types.intp), emit
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        values = address_of(context, builder, array, *args[1:3])
+        for k in range(a.lanes):
+            x = splat(builder, read_vector(builder, builder.gep(values, [_I32(k)]), 1), a.lanes)
+            picks = [lane + a.lanes * (lane > k) for lane in range(a.lanes)]
+            both = builder.shuffle_vector(*args[3:], ir.VectorType(_I32, a.lanes)(picks))
+            own = builder.gep(args[0], [_I32(k)])
+            builder.store(_call(builder, "fmuladd", a, [x, both, builder.load(own)]), own)
+
+    return types.none(sums, array, types.intp, a, b), emit
 
 
 @intrinsic

@@ -15,7 +15,7 @@ from mosaics.engine.data.outcomes import MONTH, OUTCOMES, TARGET, WEIGHT
 from mosaics.engine.jit import inlined, kernel, subkernel
 from mosaics.engine.simd import (
     above,
-    blend,
+    add_triangles,
     broadcast,
     fma,
     lanes,
@@ -153,9 +153,7 @@ def _diagonal(
         plain = load(block, i * stride + column)
         weighted = plain * broadcast(weights, i)
         store(strip, i * step, weighted)
-        for k in range(step):
-            x = broadcast(block, i * stride + column + k)
-            sums[k] = fma(x, blend(weighted, plain, k), sums[k])
+        add_triangles(sums, block, i * stride + column, weighted, plain)
         sums[step] = fma(plain, plain, sums[step])
 
 
