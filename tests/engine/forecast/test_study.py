@@ -125,7 +125,8 @@ def test_a_stopped_or_shorter_run_goes_on_from_its_fits(found, monkeypatch):
     study(panel_of(FRAME), last_month="2001-12", **options)
     assert Plan(panel_of(FRAME), Settings(**options), fit_cache()).seconds() > 0
     whole = study(panel_of(FRAME), **options)
-    assert len(set(fitted)) == 23 and len(fitted) <= 23 + 2  # a fit that was cut short is redone
+    months = [seed for seed in fitted if seed]  # seed 0 is the estimate's trial
+    assert len(set(months)) == 23 and len(months) <= 23 + 2  # a fit that was cut short is redone
     assert whole.plan.seconds() == 0
     np.testing.assert_array_equal(whole.forecasts["bart"], found.forecasts["bart"])
 
