@@ -144,7 +144,7 @@ class _Poll:
         with suppress(InputError):
             run = Run(name, Settings())
             self.stores["later"] = {"data": run.for_browser(f"{name}/{run.key}")}
-            self._run()
+            self.status["window"] = _training_window(self._run())
         self.release()
 
     def _show_regimes(self, run: Run, result: Result) -> words.Chances:

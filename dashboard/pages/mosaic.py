@@ -116,7 +116,8 @@ def register(views: Views) -> None:
             if panel == "Fit"
             else [*_PORTFOLIOS, *(f"{c}_oos" for c in _PORTFOLIOS), "no_return"]
         )
-        return filled(table, ["name", "group", "rule", *["planted"] * view.truth, "n", *numbers])
+        rule = column("rule") | {"minWidth": 300}
+        return filled(table, ["name", "group", rule, *["planted"] * view.truth, "n", *numbers])
 
     def sorted_table(run: Run, chosen: Sequence[str | None]) -> pd.DataFrame:
         first, second = decile_axes(views.service.result(run), *chosen)

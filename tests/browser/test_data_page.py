@@ -16,6 +16,8 @@ def test_an_import_with_a_leak_then_rename_trim_and_delete(open_tab, tmp_path):
     FRAME.assign(hint=FRAME["ret"]).to_csv(tmp_path / "my panel.csv", sep=";", decimal=",")
     random_levels().to_csv(tmp_path / "levels.csv")
     tab = open_tab("data")
+    end = tab.page.get_by_role("textbox", name="Last training month")
+    expect(end).to_have_attribute("placeholder", "2002-12")
     tab.upload(tmp_path / "my panel.csv", tmp_path / "levels.csv")
     tab.says(".preview", "hint")
     expect(tab.page.get_by_role("combobox", name="levels.csv")).to_have_value("Macro series")
