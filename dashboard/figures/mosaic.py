@@ -60,6 +60,7 @@ def mosaic_figure(result: Result, view: View = View()) -> go.Figure:  # noqa: B0
         },
         height=360,
         hovermode="closest",
+        plot_bgcolor=view.paper if view.regime else "#ffffff",  # it shows through the seams
         **time_layout(result, view),
     )
 
@@ -72,7 +73,7 @@ def time_layout(
     month = tree.timeline["month"].array.asi8
     if result.tested:
         end = millis(tree.training_window[1].ordinal + 1).item()
-        line = {"color": view.ink, "width": 1.5, "dash": "dash"}
+        line = {"color": view.line if view.dark else view.ink, "width": 1.5, "dash": "dash"}
         shapes.append(
             {"type": "line", "yref": "paper", "x0": end, "x1": end, "y0": 0, "y1": 1, "line": line}
         )
