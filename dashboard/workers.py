@@ -71,6 +71,8 @@ def _celery(broker: str) -> Celery:
         task_ignore_result=True,
         task_acks_late=True,  # with the next line, a worker takes only what it can start at once
         worker_prefetch_multiplier=1,
+        # By default a task that is still running after an hour goes to a second worker too.
+        broker_transport_options={"visibility_timeout": _KEPT},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         task_publish_retry=False,
