@@ -52,7 +52,7 @@ def machine() -> None:
 
 def line(what: str, value: str, target: str = "", met: bool = True) -> None:
     verdict = f"  ({target}: {'met' if met else 'MISSED'})" if target else ""
-    print(f"{what:<58}{value}{verdict}", flush=True)
+    print(f"{what:<58} {value}{verdict}", flush=True)
 
 
 @contextmanager

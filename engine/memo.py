@@ -31,6 +31,12 @@ class Memo:
         with self._lock:
             return self._items.pop(key, None)
 
+    def drop(self, unwanted: Callable[[Any], bool]) -> None:
+        """Remove the values whose keys are `unwanted`."""
+        with self._lock:
+            for key in list(filter(unwanted, self._items)):
+                del self._items[key]
+
     def put(self, key: Hashable, value: Any) -> None:
         if value.nbytes + _ENTRY_BYTES <= self._items.maxsize:
             with self._lock:

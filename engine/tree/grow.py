@@ -150,6 +150,8 @@ def grow_trees(regimes: RegimeSearch, layer: Layer) -> Iterator[Grown]:
         (search, limits), train = _search(regimes, regime, number), regimes.months(regime)
         sizes = NodeRows(sample, train).sizes
         nodes = grow_nodes(sample.count(train), candidates, sizes, limits, not search.wide)
+        if isinstance(search, Search):
+            search.finish()
         yield Grown(search, limits, nodes)
 
 

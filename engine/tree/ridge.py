@@ -9,7 +9,7 @@ is factorised once and shared by every macro penalty.
 import numpy as np
 
 from mosaics.engine.jit import bare, bare_inlined, kernel
-from mosaics.engine.simd import BYTES, fma, load, maximum, registers, sqrt, store, zeros
+from mosaics.engine.simd import BYTES, aligned, fma, load, maximum, registers, sqrt, store, zeros
 
 LANES = BYTES // 8
 _ROWS, _COLUMNS = 4, 4 if BYTES == 64 else 3  # a tile of the factor, which fits the registers
@@ -115,24 +115,33 @@ def _add_error(gram: np.ndarray, p: int, coef: np.ndarray, errors: np.ndarray, s
     store(errors, slot * LANES, total)
 
 
-@kernel
 def fit_ridge(
+    moments: np.ndarray, characteristics: int, grid: np.ndarray, *out: np.ndarray
+) -> None:
+    """Fit each node of moments (halves, nodes, 2, packed), and fill `out`.
+
+    grid (pairs, 2) lists (characteristics', macro states') penalties from the largest down, and
+    needs two halves if it has more than one pair. `out` is the coefficients (nodes, p + 1) with the
+    intercept last, the penalties (nodes, 2) and the squared errors.
+    """
+    # numba's own arrays would straddle cache lines and, when large, fault a small page at a time.
+    work = aligned((len(moments) + 1, 2, moments.shape[-1], LANES), np.float64)
+    _fit(moments, characteristics, grid, work, *out)
+
+
+@kernel
+def _fit(
     moments: np.ndarray,
     characteristics: int,
     grid: np.ndarray,
+    work: np.ndarray,
     coefficients: np.ndarray,
     penalties: np.ndarray,
     squared_errors: np.ndarray,
 ) -> None:
-    """Fit each node of moments (halves, nodes, 2, packed), and fill the last three arguments.
-
-    grid (pairs, 2) lists (characteristics', macro states') penalties from the largest down, and
-    needs two halves if it has more than one pair. coefficients is (nodes, p + 1), intercept last.
-    """
     halves, nodes, _, packed = moments.shape
     p = coefficients.shape[1] - 1
-    grams = np.empty((halves, 2, packed, LANES))
-    cov, factor = np.empty((packed, LANES)), np.empty((packed, LANES))
+    grams, cov, factor = work[:halves], work[halves, 0], work[halves, 1]
     means, coef = np.empty((p + 2, LANES)), np.empty((p + 2, LANES))
     penalty, errors = np.empty((2, LANES)), np.empty((len(grid), LANES))
     tile = np.empty((_COLUMNS, _ROWS, LANES))

@@ -52,8 +52,8 @@ class Search:
         self._scores_key = self._rows_key, self.model, settings.criterion, tuple(self.splits)
         self._scores = sample.memo("scores", 32 * _MB)
         self._own = sample.memo("own moments", 96 * _MB)
-        cap = max(64 * _MB, sample.ranks.values.nbytes * 6 // 10 - 160 * _MB)
-        self._matrices = memo(sample.panel, "matrices", cap)  # chance draws share its cap
+        self._cap = max(64 * _MB, sample.ranks.values.nbytes * 6 // 10 - 160 * _MB)
+        self._matrices = memo(sample.panel, "matrices", self._cap)  # chance draws share its cap
 
     @property
     def wide(self) -> bool:
@@ -61,11 +61,27 @@ class Search:
         return len(self._batches[0]) < len(self.sample.columns.ranked)
 
     @cached_property
+    def _node_bytes(self) -> int:
+        splits = len(self.sample.columns.ranked) * len(self.sample.settings.cuts)
+        return splits * len(self._halves) * 2 * mom.entry(self._design.size, 0) * 8
+
+    @property
+    def _keeps_last_level(self) -> bool:
+        """Its matrices serve only a deeper tree, and must not push out those still needed."""
+        nodes = 2 ** (self.sample.settings.depth - 2)
+        return not self.sample.draw and nodes * self._node_bytes <= self._cap
+
+    @cached_property
     def _design(self) -> mom.Design:
         return mom.Design.of(self.sample)
 
     def candidates(self, node: Node) -> Candidates:
         return self._scores.fetch((self._scores_key, node.rule), lambda: self._score(node))
+
+    def finish(self) -> None:
+        """A chance draw's nodes never recur, so what it leaves in the shared cache goes."""
+        if draw := self.sample.draw:
+            self._matrices.drop(lambda key: key[1] is draw)
 
     def measure(self, nodes: list[Node]) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Statistics and coefficients."""
@@ -111,15 +127,14 @@ class Search:
     def _batches(self) -> list[tuple[str, ...]]:
         """The variables of `splits`, in order: runs of characteristics, then any macro states."""
         ranked = self.sample.columns.ranked
-        cuts, packed = len(self.sample.settings.cuts), mom.entry(self._design.size, 0)
-        count = -(-len(ranked) * len(self._halves) * cuts * 2 * packed * 8 // _BATCH_BYTES)
+        cuts, count = len(self.sample.settings.cuts), -(-self._node_bytes // _BATCH_BYTES)
         runs = [ranked[run] for run in chunks(len(ranked), max(-(-len(ranked) // count), 3))]
         states = tuple(split.variable for split in self.splits[len(ranked) * cuts :])
         return runs + [states] * bool(states)
 
     def _moments(self, node: Node, batch: tuple[str, ...]) -> np.ndarray:
         """(halves, splits + 1, 2, packed): each split's left child, then the node itself."""
-        spent = self.wide and node.depth == self.sample.settings.depth - 1
+        spent = node.depth == self.sample.settings.depth - 1 and not self._keeps_last_level
         fetch = self._matrices.take if spent else self._matrices.get
         if (kept := fetch(self._key(node, batch))) is not None:
             return kept

@@ -62,3 +62,10 @@ def test_the_planted_market_is_beyond_chance_and_a_premium_is_not():
 def test_bad_arguments(options):
     with pytest.raises(InputError):
         chance(grow(simulate(60, 30), depth=1), **options)
+
+
+def test_draws_leave_nothing_in_the_panels_cache():
+    tree = grow(simulate(150, 60, 8), min_leaf=10)
+    kept = tree.panel.derived["matrices"].nbytes
+    chance(tree, draws=3)
+    assert 0 < kept == tree.panel.derived["matrices"].nbytes
