@@ -123,8 +123,9 @@
       const run = runs[view.dataset.source];
       const { top, bottom } = view.getBoundingClientRect();
       const due = everywhere === true || (bottom > 0 && top < innerHeight);
-      if (run && due && view.dataset.key !== run.key + trading && !view.closest("#inspector[hidden]")) {
-        view.dataset.key = run.key + trading;
+      const key = run?.key + (view.dataset.steady === "true" ? "" : trading);
+      if (run && due && view.dataset.key !== key && !view.closest("#inspector[hidden]")) {
+        view.dataset.key = key;
         set({ due: view.dataset.view }, { data: run });
       }
     }

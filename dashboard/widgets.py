@@ -53,13 +53,13 @@ def switch(name: str, labels: dict[str, str]) -> Any:
     )
 
 
-def _view(name: str, component: Any, source: str) -> Any:
+def view(name: str, component: Any, source: str, steady: bool = False) -> Any:
     """The browser hands a view its run when it is on screen, or once things are quiet.
 
     `source` is "run"; "layer", for a view that can show regimes before their trees are grown; or
-    one of the later stages in `watch.py`.
+    one of the later stages in `watch.py`. A `steady` view ignores changes of option.
     """
-    data: Any = {"data-view": name, "data-source": source}
+    data: Any = {"data-view": name, "data-source": source, "data-steady": steady}
     return html.Div([component, dcc.Store(id={"due": name})], **data)
 
 
@@ -85,7 +85,7 @@ def graph(name: str, height: int = 360, source: str = "run") -> Any:
         html.Button(kind.upper(), title=f"Save as {kind.upper()}", **{"data-image": kind})  # type: ignore[arg-type]
         for kind in ("svg", "png")
     ]
-    return _view(
+    return view(
         name, html.Div([plot, html.Div(images, className="images")], className="figure"), source
     )
 
@@ -128,7 +128,7 @@ def grid(name: str, source: str = "run", **options: Any) -> Any:
         | options,
         style={"height": 200},
     )
-    return _view(name, html.Div(table, className=f"grid grid-{name}"), source)
+    return view(name, html.Div(table, className=f"grid grid-{name}"), source)
 
 
 def column(name: str, heading: str | None = None, plain: bool = False) -> dict[str, Any]:

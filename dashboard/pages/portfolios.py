@@ -26,6 +26,7 @@ from mosaics.dashboard.widgets import (
     pair,
     stocks_choices,
     switch,
+    view,
 )
 from mosaics.dashboard.words import number, percent
 from mosaics.engine.evaluate.performance import FACTOR_MODELS, factor_models, performance
@@ -47,17 +48,18 @@ def _controls() -> Any:
         label=None,
         thumbLabel="Cost",
     )
+    strategy = dmc.Select(
+        id=option("strategy"),
+        value=default.kind,
+        data=choices(KINDS),
+        size="xs",
+        w=190,
+        allowDeselect=False,
+        **{"aria-label": "Strategy"},
+    )
     return html.Div(
         [
-            dmc.Select(
-                id=option("strategy"),
-                value=default.kind,
-                data=choices(KINDS),
-                size="xs",
-                w=190,
-                allowDeselect=False,
-                **{"aria-label": "Strategy"},
-            ),
+            view("choices", strategy, "backtest", steady=True),
             switch("weighting", {"vw": "Value", "ew": "Equal"}),
             switch("among", STOCKS),
             switch("sample", {"out": "Out of sample", "in": "In sample"}),
@@ -218,7 +220,7 @@ def register(views: Views) -> None:
         tested.grid(name, make, extra=[*chosen, *(State(option(n), "value") for n in more)])
 
     def chart(name: str, draw: Callable[..., Any]) -> None:
-        tested.figure(name, lambda e, view, *values: draw(e, view, _trading(*values)), extra=chosen)
+        tested.figure(name, lambda e, seen, *values: draw(e, seen, _trading(*values)), extra=chosen)
 
     def file(name: str) -> Callable[[Run, dict[str, Any]], pd.DataFrame]:
         def make(run: Run, options: dict[str, Any]) -> pd.DataFrame:
@@ -254,7 +256,7 @@ def register(views: Views) -> None:
     outputs = [
         Output(option(name), prop) for name, prop in map(str.split, (*props, "factors data"))
     ]
-    tested.bind("performance", [*outputs, Output("models-lacking", "children")], _choices)
+    tested.bind("choices", [*outputs, Output("models-lacking", "children")], _choices)
     views.downloads |= {
         name: file(name) for name in ("performance", "alphas", "returns", "weights")
     }
